@@ -1,0 +1,34 @@
+"""The one form that audio takes after decoding: mono float32 at 16 kHz."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+SAMPLE_RATE = 16_000
+
+Floats = NDArray[np.float32]
+
+
+class Samples(Protocol):
+    """An array, or long audio on disk. Read it in windows: `samples[start:end]`."""
+
+    def __len__(self) -> int: ...
+
+    def __getitem__(self, window: slice, /) -> Floats: ...
+
+
+@dataclass(frozen=True)
+class Audio:
+    """A decoded recording. `sample_rate` and `channels` describe the file, not `samples`."""
+
+    samples: Samples
+    sample_rate: int
+    channels: int
+    damage: str | None = None
+    """What was lost or repaired, if anything."""
+
+    @property
+    def duration(self) -> float:
+        return len(self.samples) / SAMPLE_RATE

@@ -1,0 +1,150 @@
+"""Typed settings. The defaults live here; an unknown key or a bad value is refused by name."""
+
+from __future__ import annotations
+
+import difflib
+import tomllib
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+
+from slid_batch.errors import UsageError
+from slid_batch.storage import Location, PathOrUrl
+
+
+def _names(value: object) -> object:
+    """Take `"SVM, knn"` or a list alike, without repeats."""
+    names = value.split(",") if isinstance(value, str) else value
+    if isinstance(names, list | tuple) and all(isinstance(name, str) for name in names):
+        return tuple(dict.fromkeys(name.strip().lower() for name in names if name.strip()))
+    return value
+
+
+FeatureSetName = Literal["mfcc44"]
+ModelKind = Literal["knn", "svm", "rf"]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, strict=True, allow_inf_nan=False)
+
+
+class CorpusSettings(Section):
+    layout: str = ""
+    failure_budget: float = Field(0.05, ge=0, le=1)
+
+
+class SlicingSettings(Section):
+    top_db: float = Field(20.0, gt=0, le=120)
+    seconds: float = Field(4.0, ge=0.1, le=30)
+    shortest_seconds: float = Field(1.0, ge=0.01)
+
+    @model_validator(mode="after")
+    def _shortest_fits(self) -> Self:
+        if self.shortest_seconds > self.seconds:
+            raise ValueError("shortest_seconds must not exceed seconds")
+        return self
+
+
+class ExtractSettings(Section):
+    features: Annotated[
+        tuple[FeatureSetName, ...], BeforeValidator(_names), Field(min_length=1)
+    ] = ("mfcc44",)
+
+
+class TrainSettings(Section):
+    model: Annotated[tuple[ModelKind, ...], BeforeValidator(_names), Field(min_length=1)] = (
+        "knn",
+        "svm",
+        "rf",
+    )
+    features: FeatureSetName = "mfcc44"
+    target: Literal["language", "label"] = "language"
+    test_share: float = Field(0.2, gt=0, lt=1)
+    folds: int = Field(3, ge=2, le=20)
+    seed: int = Field(42, ge=0, lt=2**32)
+
+
+class ClusterSettings(Section):
+    workers: int | None = Field(None, ge=1)
+    scheduler: str | None = None
+
+    @model_validator(mode="after")
+    def _one_cluster(self) -> Self:
+        if self.workers is not None and self.scheduler is not None:
+            raise ValueError("give workers or scheduler, not both")
+        return self
+
+
+class Settings(Section):
+    corpus: CorpusSettings = CorpusSettings()
+    slicing: SlicingSettings = SlicingSettings()
+    extract: ExtractSettings = ExtractSettings()
+    train: TrainSettings = TrainSettings()
+    cluster: ClusterSettings = ClusterSettings()
+
+    def remembered(self) -> dict[str, Any]:
+        """Return what OUT keeps for its next run: all but the choices made for one command."""
+        return self.model_dump(mode="json", exclude={"train", "cluster"})
+
+
+Config = PathOrUrl | Mapping[str, Any]
+"""A TOML file, or the same sections as a mapping."""
+
+Options = Mapping[str, Mapping[str, object]]
+"""Command options by section; `None` stands for an option that was left out."""
+
+
+def load_settings(
+    config: Config | None, options: Options, *, remembered: Mapping[str, Any] | None = None
+) -> Settings:
+    """Merge the defaults, what OUT remembers, the configuration and the options; the last wins."""
+    configured = dict(config if isinstance(config, Mapping) else _read_toml(config))
+    given = {
+        section: {key: value for key, value in values.items() if value is not None}
+        for section, values in options.items()
+    }
+    if given.get("cluster") and isinstance(configured.get("cluster"), Mapping):
+        # --workers overrides a configured scheduler, and the other way round.
+        configured["cluster"] = {**configured["cluster"], "workers": None, "scheduler": None}
+    merged: dict[str, Any] = {}
+    for layer in (remembered or {}, configured, given):
+        for section, values in layer.items():
+            earlier = merged.get(section, {})
+            if isinstance(earlier, Mapping):
+                merged[section] = {**earlier, **values} if isinstance(values, Mapping) else values
+    try:
+        return Settings.model_validate(merged)
+    except ValidationError as error:
+        problems = (_explain(problem) for problem in error.errors())
+        raise UsageError("\n".join(dict.fromkeys(problems))) from None
+
+
+def _read_toml(url: PathOrUrl | None) -> dict[str, Any]:
+    if url is None:
+        return {}
+    file = Location.parse(url)
+    try:
+        return tomllib.loads(file.read_bytes().decode("utf-8-sig"))
+    except OSError as error:
+        raise UsageError(f"cannot read the configuration {file}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise UsageError(f"the configuration {file} is not UTF-8. Save it as UTF-8.") from None
+    except tomllib.TOMLDecodeError as error:
+        raise UsageError(f"the configuration {file} is not valid TOML: {error}") from None
+
+
+def _explain(problem: Mapping[str, Any]) -> str:
+    key = ".".join(part for part in problem["loc"] if isinstance(part, str))
+    if problem["type"] == "extra_forbidden":
+        known = [f"{name}.{field}" for name, section in Settings() for field, _ in section]
+        same_name = [name for name in known if name.endswith(f".{problem['loc'][-1]}".lower())]
+        close = same_name or difflib.get_close_matches(
+            key.lower(), [*known, *Settings.model_fields], n=1
+        )
+        return f"unknown setting {key}." + (f" Did you mean {' or '.join(close)}?" if close else "")
+    if problem["type"] == "model_type":
+        return f"{key} is a section: write [{key}] on a line above its settings."
+    if problem["type"] == "value_error":
+        return f"bad setting {key}: {problem['ctx']['error']}."
+    return f"bad setting {key} = {problem['input']!r}: {problem['msg']}."

@@ -1,0 +1,1 @@
+"""What a corpus holds: folders, manifests and labels."""

@@ -1,0 +1,1 @@
+"""The one place that runs stages on Dask and writes tables."""

@@ -1,0 +1,17 @@
+"""The errors that users see. Each message names the cause and the mend."""
+
+
+class SlidError(Exception):
+    """The job failed. The root of every error that this package raises on purpose."""
+
+    exit_status = 1
+
+
+class UsageError(SlidError):
+    """The command, its configuration or its manifest is wrong; no work was started."""
+
+    exit_status = 2
+
+
+class DecodeError(SlidError):
+    """A file's content is not usable audio. Reading it again would not help."""
