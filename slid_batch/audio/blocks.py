@@ -1,0 +1,67 @@
+"""What every reader produces: blocks of samples, and notes on what was lost."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from slid_batch.audio.samples import Floats
+from slid_batch.errors import DecodeError
+
+LOWEST_RATE, HIGHEST_RATE = 1_000, 3_072_000
+# Full scale is 1, but some programs write floats on the scale of 16-bit integers.
+LARGEST_SAMPLE = 65_536.0
+
+
+class Block(NamedTuple):
+    """Samples of shape (channels, time), in the type that the codec gives. May be empty."""
+
+    samples: NDArray[Any]
+    rate: int
+
+
+class Damage:
+    """The kinds of harm met in one file, each noted once."""
+
+    CUT_OFF = "the file is cut off"
+    UNDECODABLE = "part of the audio could not be decoded"
+    INVALID_SAMPLES = "invalid samples were replaced by silence"
+
+    def __init__(self) -> None:
+        self._notes: list[str] = []
+
+    def note(self, harm: str) -> None:
+        if harm not in self._notes:
+            self._notes.append(harm)
+
+    def summary(self) -> str | None:
+        return "; ".join(self._notes) or None
+
+
+def checked_rate(rate: int) -> int:
+    """Refuse a rate that only a broken header states: resampling from it could fill the disk."""
+    if not LOWEST_RATE <= rate <= HIGHEST_RATE:
+        raise DecodeError(f"the sample rate of {rate} Hz is not plausible")
+    return rate
+
+
+def silence(length: int, *, channels: int, rate: int) -> Iterator[Block]:
+    """Yield `length` samples of silence, a second at a time."""
+    for start in range(0, length, checked_rate(rate)):
+        yield Block(np.zeros((channels, min(rate, length - start)), np.float32), rate)
+
+
+def to_floats(samples: NDArray[Any], damage: Damage) -> Floats:
+    """Return finite float32 samples with a full scale of 1, each channel contiguous."""
+    if samples.dtype.kind == "f":
+        # NaN fails every comparison.
+        if samples.size and not -LARGEST_SAMPLE <= samples.min() <= samples.max() <= LARGEST_SAMPLE:
+            damage.note(Damage.INVALID_SAMPLES)
+            samples = np.where(np.abs(samples) <= LARGEST_SAMPLE, samples, 0)
+        return np.ascontiguousarray(samples, dtype=np.float32)
+    floats = samples.astype(np.float32, order="C")
+    floats *= 2.0 ** (1 - 8 * samples.itemsize)
+    if samples.dtype.kind == "u":
+        floats -= 1
+    return floats

@@ -1,0 +1,140 @@
+"""Reads any container and codec that FFmpeg knows, through PyAV."""
+
+from collections.abc import Iterator
+from typing import cast
+
+import av
+import numpy as np
+from av.container import InputContainer
+from av.stream import Discard
+
+from slid_batch.audio.blocks import Block, Damage, silence
+from slid_batch.audio.feeds import Feed
+from slid_batch.audio.regroup import Regrouper
+from slid_batch.audio.tags import ANY_TAG
+from slid_batch.audio.timeline import Timeline
+from slid_batch.errors import DecodeError
+
+_NAMES_OTHER_FILES = {
+    *("concat", "dash", "hls", "image2", "imf", "lavfi", "mlv", "rtp", "rtsp", "sap", "sdp"),
+    *("avisynth", "vapoursynth", "vobsub", "webm_dash_manifest"),
+}
+_CONFINEMENT = {
+    "format_whitelist": ",".join(sorted(av.formats_available - _NAMES_OTHER_FILES)),
+    "protocol_whitelist": "none",
+}
+# For most other formats, FFmpeg's duration is a guess from the bit rate.
+_STATES_SAMPLE_COUNT = {"flac", "nistsphere", "ape", "tak", "tta", "wv"}
+# Elsewhere a gap may be a pause that the recorder left out on purpose.
+_GAP_MEANS_LOSS = {"flac", "ogg", "wv"}
+_BLOCK_SECONDS = 4.0
+_MOST_READ_ERRORS_IN_A_ROW = 100
+
+
+def read_container(
+    feed: Feed, damage: Damage, *, demuxer: str | None = None, **options: str
+) -> Iterator[Block]:
+    """Yield the main audio stream. Without `demuxer`, FFmpeg tells the format by the content."""
+    try:
+        with av.open(
+            feed,
+            "r",
+            format=demuxer,
+            container_options=_CONFINEMENT | options,
+            metadata_errors="replace",
+        ) as container:
+            yield from _read_stream(container, _main_stream(container), damage)
+    except av.FFmpegError as error:  # Some are OSErrors by class, yet all concern the content.
+        raise DecodeError(
+            f"not a known audio format, or its header is broken ({error.strerror})"
+        ) from error
+    finally:
+        feed.raise_fault()
+
+
+def _main_stream(container: InputContainer) -> av.AudioStream:
+    if not container.streams.audio:
+        raise DecodeError("the file has no audio stream")
+    decodable = [stream for stream in container.streams.audio if stream.codec_context is not None]
+    if not decodable:
+        raise DecodeError("the audio codec is not supported")
+    best = container.streams.best("audio")
+    main = cast(av.AudioStream, best) if best in decodable else decodable[0]
+    for stream in container.streams:
+        if stream is not main:
+            stream.discard = Discard.all
+    main.codec_context.thread_count = 1
+    if main.codec_context.name == "flac":
+        main.codec_context.options = {"err_detect": "crccheck+explode"}
+    return main
+
+
+def _read_stream(
+    container: InputContainer, stream: av.AudioStream, damage: Damage
+) -> Iterator[Block]:
+    name = container.format.name
+    tick = float(stream.time_base or 0)
+    stated_seconds = (stream.duration or 0) * tick if name in _STATES_SAMPLE_COUNT else 0
+    timeline = Timeline()
+    regrouper = Regrouper()
+    total = taken = 0.0
+    for frame, after_loss in _frames(container, stream, damage):
+        rate = frame.sample_rate
+        seconds = frame.samples / rate
+        pts = frame.pts
+        start = None if pts is None else pts * tick
+        if gap := timeline.advance(start, seconds, exact=after_loss or name == "flac"):
+            if name in _GAP_MEANS_LOSS:
+                damage.note(Damage.UNDECODABLE)
+            yield from regrouper.take()
+            yield from silence(round(gap * rate), channels=frame.layout.nb_channels, rate=rate)
+        regrouper.add(frame)
+        total += gap + seconds
+        if total - taken >= _BLOCK_SECONDS:
+            yield from regrouper.take()
+            taken = total
+    yield from regrouper.take()
+    if total < stated_seconds - 0.01:
+        damage.note(Damage.CUT_OFF)
+    if not total:
+        codec = stream.codec_context
+        yield Block(np.empty((max(codec.channels, 1), 0), np.float32), codec.sample_rate)
+
+
+def _frames(
+    container: InputContainer, stream: av.AudioStream, damage: Damage
+) -> Iterator[tuple[av.AudioFrame, bool]]:
+    """Yield each frame that decodes, and whether a packet just before it did not."""
+    decode = stream.codec_context.decode
+    after_loss = False
+    for packet in _packets(container, stream, damage):
+        try:
+            frames = decode(packet)
+        except av.FFmpegError:
+            # Demuxers of bare streams pass on the tags between joined files as packets.
+            if packet is not None and not ANY_TAG.search(bytes(packet)):
+                damage.note(Damage.UNDECODABLE)
+                after_loss = True
+            continue
+        for frame in frames:
+            if frame.sample_rate:
+                yield frame, after_loss
+                after_loss = False
+
+
+def _packets(
+    container: InputContainer, stream: av.AudioStream, damage: Damage
+) -> Iterator["av.Packet[av.AudioStream] | None"]:
+    """Yield the packets that can be read, then None to flush the codec."""
+    errors = 0
+    while errors < _MOST_READ_ERRORS_IN_A_ROW:
+        try:
+            for packet in container.demux(stream):
+                if packet.size:  # An empty packet would end the codec's stream.
+                    errors = 0
+                    yield packet
+            break
+        except av.FFmpegError:
+            damage.note(Damage.UNDECODABLE)
+            errors += 1
+    yield None
