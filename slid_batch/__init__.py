@@ -1,3 +1,33 @@
 """Who speaks which language, and when: batch jobs for speech corpora on Dask."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from slid_batch.errors import FailureBudgetError, SlidError, UsageError
+
+if TYPE_CHECKING:
+    from slid_batch.commands.corpus_jobs import extract, run
+    from slid_batch.commands.sample import sample
+    from slid_batch.commands.status import status
+    from slid_batch.commands.train import train
+
 __version__ = "0.1.0"
+__all__ = [
+    "FailureBudgetError",
+    "SlidError",
+    "UsageError",
+    "extract",
+    "run",
+    "sample",
+    "status",
+    "train",
+]
+
+_SHARED_MODULES = {"extract": "corpus_jobs", "run": "corpus_jobs"}
+
+
+def __getattr__(name: str) -> Any:
+    """Import a command when it is first used, so that none pays for another's libraries."""
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.commands.{_SHARED_MODULES.get(name, name)}"), name)

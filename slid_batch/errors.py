@@ -15,3 +15,11 @@ class UsageError(SlidError):
 
 class DecodeError(SlidError):
     """A file's content is not usable audio. Reading it again would not help."""
+
+
+class FailureBudgetError(SlidError):
+    """Too many files failed. What succeeded is saved, and `summary` is the run's."""
+
+    def __init__(self, message: str, summary: object = None) -> None:
+        super().__init__(message)
+        self.summary = summary

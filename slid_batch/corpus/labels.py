@@ -1,0 +1,71 @@
+"""Labels as people type them, and as the tables store them."""
+
+import re
+from functools import lru_cache
+
+import langcodes
+
+_BLANKS = {"", "-", "?", "n/a", "#n/a", "none", "null", "unknown", "unspecified"}
+_NO_LANGUAGE = _BLANKS | {"und", "unlabelled", "unlabeled", "undetermined"}
+_NO_PERSON = _BLANKS | {"na", "nan"}  # As languages, these two are Nauru and Min Nan.
+_GENDERS = {
+    **dict.fromkeys(("m", "male", "man", "men", "masculine", "male_masculine"), "male"),
+    **dict.fromkeys(("f", "female", "woman", "women", "feminine", "female_feminine"), "female"),
+    **dict.fromkeys((*_NO_PERSON, "u", "do_not_wish_to_say")),
+}
+# langcodes follows CLDR, which folds these ISO 639-1 codes into others.
+_OWN_CODES = {"tl": "tl", "tgl": "tl", "tw": "tw", "twi": "tw", "sh": "sh", "hbs": "sh"}
+
+
+@lru_cache(maxsize=4096)
+def standard_code(typed: str) -> str | None:
+    """Return the shortest ISO 639 code for a name or tag in any letter case, if it has one."""
+    text = typed.strip().lower()
+    is_tag = re.fullmatch(r"[a-z]{2,3}([-_][a-z0-9]{2,8})*", text) and langcodes.tag_is_valid(text)
+    code = text if is_tag else _code_for_name(text)
+    if code is None:
+        return None
+    first = re.split("[-_]", code)[0]
+    return _OWN_CODES.get(first) or langcodes.Language.get(code).prefer_macrolanguage().language
+
+
+def language_code(typed: str | None) -> str | None:
+    """Return the ISO 639-1 code where there is one, else the text as typed."""
+    if typed is None or typed.strip().lower() in _NO_LANGUAGE:
+        return None
+    code = standard_code(typed)
+    return code if code and len(code) == 2 else typed.strip()
+
+
+def gender_name(typed: str | None) -> str | None:
+    text = (typed or "").strip().lower()
+    return _GENDERS.get(text, text)
+
+
+def speaker_name(typed: str | None) -> str | None:
+    text = (typed or "").strip()
+    return None if text.lower() in _NO_PERSON else text
+
+
+def _code_for_name(name: str) -> str | None:
+    def find(text: str) -> str | None:
+        try:
+            return str(langcodes.find(text))
+        except LookupError:
+            return None
+
+    name = " ".join(re.findall(r"[^\s_(),-]+", name))
+    code = find(name)
+    if code is None:
+        return None
+    # langcodes also takes any text that starts with a name: "Germanic" would be German.
+    first_word = name.split()[0]
+    if find(first_word[:-1]) == code and not _is_exact_name(first_word):
+        return None
+    return code
+
+
+def _is_exact_name(name: str) -> bool:
+    from language_data import names
+
+    return names.normalize_name(name) in names.TRIES["und/name_to_language"]

@@ -1,0 +1,97 @@
+"""The table of a corpus's recordings, which every kind of corpus is read into."""
+
+import os
+import posixpath
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import pyarrow as pa
+
+from slid_batch.audio.formats import typical_bytes_per_second
+from slid_batch.corpus.labels import gender_name, language_code, speaker_name
+from slid_batch.storage import Location
+
+LABELS = ("path", "language", "label", "speaker", "gender")
+"""What may change about a recording without a new decoding."""
+
+SCHEMA = pa.schema(
+    [
+        ("recording_id", pa.string()),
+        *((label, pa.string()) for label in LABELS),
+        ("file_version", pa.string()),
+        ("location", pa.binary()),
+        ("estimated_seconds", pa.float64()),
+    ]
+)
+
+FileInfo = Mapping[str, Any]
+
+
+class Recording(NamedTuple):
+    """`name` is the path as the corpus gives it; `info` is None for a file that is not there."""
+
+    recording_id: str
+    name: str
+    file: Location
+    info: FileInfo | None
+    labels: Mapping[str, str]
+
+
+@dataclass
+class Corpus:
+    location: Location
+    recordings: pa.Table
+    ignored_files: int = 0
+    warnings: list[str] = field(default_factory=list)
+
+
+def extension_of(path: str) -> str:
+    return posixpath.splitext(path)[1][1:].lower()
+
+
+def locate(corpus: Location, location: bytes) -> Location:
+    """Return the file that a value of the `location` column stands for."""
+    path = os.fsdecode(location)
+    return Location.parse(path) if "://" in path else Location(corpus.fs, path)
+
+
+def tabulate(corpus: Location, recordings: list[Recording]) -> pa.Table:
+    """Return a table of `SCHEMA`, sorted so that neighbours share a language."""
+    rows = [_row(corpus, recording) for recording in recordings]
+    columns = [list(column) for column in zip(*rows, strict=True)] or [[] for _ in SCHEMA]
+    table = pa.table(columns, schema=SCHEMA)
+    return table.sort_by([("language", "ascending"), ("recording_id", "ascending")])
+
+
+def _row(corpus: Location, recording: Recording) -> tuple[object, ...]:
+    recording_id, name, file, info, labels = recording
+    label = labels.get("language", "").strip()
+    language = language_code(label)
+    # On the corpus's own file system a bare path is kept, so that no credential is written down.
+    location = file.path if file.fs is corpus.fs else file.fs.unstrip_protocol(file.path)
+    size = (info and info["size"]) or 0
+    return (
+        _text(recording_id),
+        _text(str(file)),
+        language and _text(language),
+        language and _text(label),
+        _text(speaker_name(labels.get("speaker"))),
+        _text(gender_name(labels.get("gender"))),
+        None if info is None else _text(f"{size}:{_stamp(info)}:{name}"),
+        os.fsencode(location),
+        size / typical_bytes_per_second(extension_of(name)),
+    )
+
+
+def _stamp(info: FileInfo) -> object:
+    """What changes when a file's content does. Each file system has its own name for it."""
+    keys = ("ETag", "etag", "generation", "mtime", "last_modified", "modify", "created")
+    return next((info[key] for key in keys if info.get(key) is not None), "")
+
+
+def _text(value: str | None) -> str | None:
+    """Spell out the bytes of a file name that are not UTF-8, which Parquet cannot hold."""
+    if value is None or value.isascii():
+        return value
+    return os.fsencode(value).decode(errors="backslashreplace")

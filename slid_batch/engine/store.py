@@ -1,0 +1,152 @@
+"""OUT: reading its tables exactly, and changing them so that a kill at any moment loses nothing.
+
+Publishing moves a part's table files in, then its ledger file, then removes the part that it
+replaces. Whatever a kill leaves is therefore either a table file that no ledger file lists, or a
+part that another names as replaced. Readers skip both, and `recover` removes both.
+"""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Any
+
+import pyarrow as pa
+
+from slid_batch.engine import parts
+from slid_batch.engine.parts import Draft, Part, ledger_table
+from slid_batch.engine.stage import Table
+from slid_batch.errors import SlidError, UsageError
+from slid_batch.storage import Location, PathOrUrl
+
+Catalogue = Mapping[str, tuple[Table, ...]]
+"""The tables of every stage, by its name."""
+
+_PLACEHOLDER = "no-rows.parquet"
+_READ_ATTEMPTS = 20
+_REMOTE_READERS = 16
+
+
+@dataclass(frozen=True)
+class Ledger:
+    """One stage's parts, each with its rows of the ledger."""
+
+    stage: str
+    entries: tuple[tuple[Part, pa.Table], ...] = ()
+
+    @property
+    def parts(self) -> list[Part]:
+        return [part for part, _ in self.entries]
+
+    @property
+    def rows(self) -> pa.Table:
+        empty = ledger_table(self.stage).schema.empty_table()
+        return pa.concat_tables([rows for _, rows in self.entries] or [empty])
+
+
+class Store:
+    def __init__(self, root: Location) -> None:
+        self.root = root
+        self.private = root / ".slid"
+        self.staging = self.private / "staging"
+        self._state_file = self.private / "state.json"
+
+    @classmethod
+    def existing(cls, out: PathOrUrl) -> Store:
+        store = cls(Location.parse(out))
+        if not store.state():
+            raise UsageError(f"{store.root} holds no results. First run: slid run CORPUS OUT")
+        return store
+
+    def state(self) -> dict[str, Any]:
+        """Return the corpus and the settings of the last run; nothing before the first."""
+        try:
+            state: dict[str, Any] = json.loads(self._state_file.read_bytes())
+        except FileNotFoundError:
+            return {}
+        except NotADirectoryError:
+            raise UsageError(f"{self.root} is a file. OUT must be a folder.") from None
+        parts.check_format(state["format_version"], self.root)
+        return state
+
+    def remember(self, corpus: Location, settings: Mapping[str, Any]) -> None:
+        state = {
+            "format_version": parts.FORMAT_VERSION,
+            "corpus": str(corpus),
+            "settings": settings,
+        }
+        self._state_file.write_bytes(json.dumps(state, indent=2).encode())
+
+    def stages(self) -> list[str]:
+        names = (self.root / "recordings").names()
+        return [name.removeprefix("stage=") for name in names if name.startswith("stage=")]
+
+    def ledger(self, stage: str) -> Ledger:
+        return self.read(stage, ())[0]
+
+    def read(self, stage: str, tables: Iterable[Table]) -> tuple[Ledger, list[pa.Table]]:
+        """Return a stage's ledger and tables as of one moment, even beside a run or after a kill."""
+        for _ in range(_READ_ATTEMPTS):
+            try:
+                ledger = self._read_ledger(stage)
+                return ledger, [parts.read_rows(self.root, ledger.parts, t) for t in tables]
+            except FileNotFoundError as error:  # A run has replaced the part meanwhile.
+                missing = error.filename or error
+        raise SlidError(f"{missing} is missing. Run the job that wrote it again, to restore it.")
+
+    def publish(self, draft: Draft, staging: Location, replaced: Part | None = None) -> None:
+        for file in (*draft.part.files, draft.part.ledger_file):
+            (staging / draft.staged[file]).move_to(self.root / file)
+        if replaced:
+            self.remove(replaced)
+
+    def remove(self, part: Part) -> None:
+        for file in (part.ledger_file, *part.files):
+            (self.root / file).remove()
+
+    def recover(self, stage: str, tables: Iterable[Table]) -> Ledger:
+        """Remove what a killed run left behind, and parts that someone deleted a file of."""
+        ledger = self.ledger(stage)
+        present = [file for table in (ledger_table(stage), *tables) for file in self._files(table)]
+        is_present = set(present).__contains__
+        whole = tuple(entry for entry in ledger.entries if all(map(is_present, entry[0].files)))
+        listed = {file for part, _ in whole for file in (part.ledger_file, *part.files)}
+        for file in present:
+            if file not in listed:
+                (self.root / file).remove()
+        return Ledger(stage, whole)
+
+    def settle(self, stage: str, tables: Iterable[Table]) -> None:
+        """Give a table with no rows a file, so that readers find its schema; drop empty folders."""
+        for table in (ledger_table(stage), *tables):
+            placeholder = self.root / parts.partition_folder(table, None) / _PLACEHOLDER
+            if self._files(table):
+                placeholder.remove()
+            elif not placeholder.exists():
+                parts.write_file(placeholder, table.schema.empty_table(), {})
+            folder = self.root / table.folder
+            for name in folder.names() if table.by_language else ():
+                if name.startswith("language="):
+                    (folder / name).remove_if_empty()
+
+    def _files(self, table: Table) -> list[str]:
+        folder = self.root / table.folder
+        depth = 2 if table.by_language else 1
+        paths = folder.fs.find(folder.path, maxdepth=depth)
+        names = (path[len(folder.path) + 1 :] for path in paths)
+        prefix = "language=" if table.by_language else ""
+        return [
+            f"{table.folder}/{name}"
+            for name in names
+            if name.startswith(prefix) and parts.FILE_NAME.fullmatch(name.rpartition("/")[2])
+        ]
+
+    def _read_ledger(self, stage: str) -> Ledger:
+        files = filter(parts.FILE_NAME.fullmatch, (self.root / ledger_table(stage).folder).names())
+        names = [file.removesuffix(".parquet") for file in files]
+        with ThreadPoolExecutor(1 if self.root.is_local else _REMOTE_READERS) as pool:
+            entries = list(pool.map(lambda name: parts.read_part(self.root, stage, name), names))
+        replaced = {part.replaces for part, _ in entries}
+        return Ledger(stage, tuple(entry for entry in entries if entry[0].name not in replaced))

@@ -1,0 +1,115 @@
+"""What all feature sets share: trimming, slicing, the table's first columns, and reading it."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+import pyarrow as pa
+
+from slid_batch.audio.samples import SAMPLE_RATE, Audio, Floats
+from slid_batch.audio.slicing import slice_bounds, trim_bounds
+from slid_batch.config import SlicingSettings
+from slid_batch.engine.stage import Processor, Result, Stage, Table, fingerprint_of
+from slid_batch.engine.store import Store
+from slid_batch.errors import UsageError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_KEYS = pa.schema(
+    [
+        ("recording_id", pa.string()),
+        ("channel", pa.int32()),
+        ("segment", pa.int32()),
+        ("start", pa.float64()),
+        ("end", pa.float64()),
+        ("speaker", pa.string()),
+        ("gender", pa.string()),
+    ]
+)
+
+
+def feature_table(name: str, columns: tuple[str, ...]) -> Table:
+    schema = pa.schema([*_KEYS, *((column, pa.float32()) for column in columns)])
+    labels = {"speaker": "speaker", "gender": "gender"}
+    return Table(f"features/{name}", schema, labels, by_language=True)
+
+
+class FeatureStage(Stage):
+    """A row of `columns` for each slice of the trimmed recording."""
+
+    columns: ClassVar[tuple[str, ...]]
+    version: ClassVar[int]
+    """Raise it when the values change, so that stored rows are made again."""
+
+    def __init__(self, slicing: SlicingSettings) -> None:
+        self.slicing = slicing
+
+    @abstractmethod
+    def load_extractor(self) -> Callable[[Floats], Floats]:
+        """Return the function from one slice's samples to its values."""
+
+    def identity(self) -> dict[str, Any]:
+        return {"version": self.version, "slicing": self.slicing.model_dump()}
+
+    def load(self) -> Processor:
+        return partial(self._process, self.load_extractor())
+
+    def _process(self, extract: Callable[[Floats], Floats], audio: Audio) -> Result:
+        shortest = self.slicing.shortest_seconds
+        if audio.duration < shortest:
+            return Result("too_short", f"{audio.duration:.2f} s long; a slice needs {shortest:g} s")
+        loud = trim_bounds(audio.samples, top_db=self.slicing.top_db)
+        if loud is None:
+            return Result("no_speech", "silent throughout")
+        bounds = slice_bounds(*loud, seconds=self.slicing.seconds, shortest_seconds=shortest)
+        if not bounds:
+            left = (loud[1] - loud[0]) / SAMPLE_RATE
+            return Result("too_short", f"{left:.2f} s after trimming; a slice needs {shortest:g} s")
+        values = np.array([extract(audio.samples[start:end]) for start, end in bounds])
+        starts, ends = np.array(bounds).T / SAMPLE_RATE
+        rows = dict(zip(self.columns, values.T, strict=True))
+        rows |= {"segment": np.arange(len(bounds)), "start": starts, "end": ends}
+        return Result(used_seconds=ends[-1] - starts[0], rows={self.tables[0].folder: rows})
+
+
+@dataclass(frozen=True)
+class StoredFeatures:
+    """A feature set in memory: ids and labels in `rows`, and a row of `values` for each."""
+
+    rows: pd.DataFrame
+    values: Floats
+    columns: tuple[str, ...]
+    settings: dict[str, Any]
+    fingerprint: str
+
+
+def read_features(store: Store, feature_set: str) -> StoredFeatures:
+    ledger, [rows] = store.read(feature_set, [feature_table(feature_set, ())])
+    if not len(rows):
+        raise UsageError(
+            f"{store.root} has no {feature_set} features. "
+            f"First run: slid extract CORPUS {store.root} --features {feature_set}"
+        )
+    identity = ledger.parts[0].identity
+    if any(part.identity != identity for part in ledger.parts):
+        raise UsageError(
+            f"a change of the {feature_set} settings in {store.root} was interrupted. "
+            "Run slid extract again to finish it."
+        )
+    rows = rows.sort_by([("recording_id", "ascending"), ("segment", "ascending")])
+    columns = tuple(name for name in rows.column_names if name not in _KEYS.names)
+    labels = ledger.rows.select(["recording_id", "language", "label", "speaker", "gender"])
+    frame = rows.select(["recording_id", "segment"]).to_pandas()
+    return StoredFeatures(
+        rows=frame.merge(labels.to_pandas(), on="recording_id", how="left"),
+        values=np.column_stack([rows[column].to_numpy() for column in columns]),
+        columns=columns,
+        settings=dict(identity),
+        fingerprint=fingerprint_of(identity),
+    )

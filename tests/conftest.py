@@ -1,0 +1,26 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def corpora():
+    default = Path(__file__).parents[2] / "shared" / "corpora"
+    folder = Path(os.environ.get("SLID_CORPORA", default))
+    if not folder.is_dir():
+        pytest.skip("needs real speech: set SLID_CORPORA to the folder of evaluation corpora")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def client():
+    from slid_batch.config import ClusterSettings
+    from slid_batch.engine.cluster import connect
+
+    with connect(ClusterSettings(workers=2)) as client:
+        yield client
