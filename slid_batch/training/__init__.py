@@ -1,0 +1,1 @@
+"""Language classifiers: honest splits, tuning on a Dask cluster, and model folders."""
