@@ -1,7 +1,7 @@
 """What every reader produces: blocks of samples, and notes on what was lost."""
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,10 +15,18 @@ LARGEST_SAMPLE = 65_536.0
 
 
 class Block(NamedTuple):
-    """Samples of shape (channels, time), in the type that the codec gives. May be empty."""
+    """An array of samples for each channel, in the type that the codec gives. May be empty."""
 
-    samples: NDArray[Any]
+    channels: list[NDArray[Any]]
     rate: int
+
+    @classmethod
+    def interleaved(cls, samples: NDArray[Any], *, channels: int, rate: int) -> Self:
+        return cls([samples[index::channels] for index in range(channels)], rate)
+
+    @classmethod
+    def silent(cls, length: int, *, channels: int, rate: int) -> Self:
+        return cls([np.zeros(length, np.float32) for _ in range(channels)], rate)
 
 
 class Damage:
@@ -49,19 +57,26 @@ def checked_rate(rate: int) -> int:
 def silence(length: int, *, channels: int, rate: int) -> Iterator[Block]:
     """Yield `length` samples of silence, a second at a time."""
     for start in range(0, length, checked_rate(rate)):
-        yield Block(np.zeros((channels, min(rate, length - start)), np.float32), rate)
+        yield Block.silent(min(rate, length - start), channels=channels, rate=rate)
 
 
 def to_floats(samples: NDArray[Any], damage: Damage) -> Floats:
-    """Return finite float32 samples with a full scale of 1, each channel contiguous."""
+    """Return one channel as finite, contiguous float32 with a full scale of 1."""
     if samples.dtype.kind == "f":
-        # NaN fails every comparison.
-        if samples.size and not -LARGEST_SAMPLE <= samples.min() <= samples.max() <= LARGEST_SAMPLE:
-            damage.note(Damage.INVALID_SAMPLES)
-            samples = np.where(np.abs(samples) <= LARGEST_SAMPLE, samples, 0)
-        return np.ascontiguousarray(samples, dtype=np.float32)
-    floats = samples.astype(np.float32, order="C")
+        with np.errstate(over="ignore", invalid="ignore"):
+            return _repair(np.ascontiguousarray(samples, dtype=np.float32), damage)
+    floats = samples.astype(np.float32)
     floats *= 2.0 ** (1 - 8 * samples.itemsize)
     if samples.dtype.kind == "u":
         floats -= 1
     return floats
+
+
+def _repair(samples: Floats, damage: Damage) -> Floats:
+    # The sum of squares clears nearly every block in one pass. NaN fails every comparison.
+    if samples.dot(samples) <= LARGEST_SAMPLE**2:
+        return samples
+    valid = np.abs(samples) <= LARGEST_SAMPLE
+    if not valid.all():
+        damage.note(Damage.INVALID_SAMPLES)
+    return np.where(valid, samples, np.float32(0))

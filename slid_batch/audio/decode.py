@@ -33,11 +33,14 @@ def decode(file: BinaryIO, *, extension: str = "", scratch: str | None = None) -
         if first is None:
             raise DecodeError("the file ends inside its header")
         mono = (
-            (downmix(to_floats(samples, damage), checked_rate(rate)), rate)
-            for samples, rate in chain([first], blocks)
+            (
+                downmix([to_floats(channel, damage) for channel in channels], checked_rate(rate)),
+                rate,
+            )
+            for channels, rate in chain([first], blocks)
         )
         with collect(resample(mono), scratch) as samples:
             harm = damage.summary()
             if harm and len(samples) == 0:
                 raise DecodeError(f"no audio is left: {harm}")
-            yield Audio(samples, first.rate, len(first.samples), harm)
+            yield Audio(samples, first.rate, len(first.channels), harm)

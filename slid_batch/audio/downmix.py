@@ -5,18 +5,20 @@ signals, -1 for opposite ones, and near 0 if they are unrelated or one is much t
 """
 
 from collections import defaultdict
+from collections.abc import Sequence
 
 import numpy as np
 
 from slid_batch.audio.samples import Floats
 
 WINDOW_SECONDS = 0.05
+PROBES_PER_WINDOW = 128
 RELATED = 0.3
 OPPOSED = -0.8  # The mean is 9.5 dB weaker than it would be with one signal inverted.
 CANCELLED = -0.995  # 26 dB weaker.
 # Spaced microphones are opposed for the length of a vowel; a wiring fault lasts.
 LASTING_WINDOWS = 10
-SILENT_POWER = 1e-9  # About one step of 16-bit audio.
+SILENT_ENERGY = 2 * PROBES_PER_WINDOW * 2.0**-30  # One step of 16-bit audio in each signal.
 
 
 class Downmix:
@@ -25,15 +27,13 @@ class Downmix:
     def __init__(self) -> None:
         self._polarities: defaultdict[int, _Polarity] = defaultdict(_Polarity)
 
-    def __call__(self, channels: Floats, rate: int) -> Floats:
-        """Turn shape (channels, time) into (time,)."""
-        mix: Floats = channels[0]
+    def __call__(self, channels: Sequence[Floats], rate: int) -> Floats:
+        mix = channels[0]
         if len(channels) == 1:
             return mix
-        window = round(WINDOW_SECONDS * rate)
         for index, channel in enumerate(channels[1:]):
             total = mix + channel
-            for span in self._polarities[index].inverted_spans(mix, channel, window):
+            for span in self._polarities[index].inverted_spans(mix, channel, rate):
                 total[span] = mix[span] - channel[span]
             mix = total
         mix *= np.float32(1 / len(channels))
@@ -46,23 +46,21 @@ class _Polarity:
     def __init__(self) -> None:
         self._inverted = False
 
-    def inverted_spans(self, mix: Floats, channel: Floats, window: int) -> list[slice]:
+    def inverted_spans(self, mix: Floats, channel: Floats, rate: int) -> list[slice]:
+        # Every few samples tell the agreement as well as all do, at a fraction of the cost.
+        step = max(round(WINDOW_SECONDS * rate / PROBES_PER_WINDOW), 1)
+        window = step * PROBES_PER_WINDOW
         count = len(mix) // window
         if count == 0:
             return [slice(None)] if self._inverted else []
-        a, b = (x[: count * window].reshape(count, window) for x in (mix, channel))
-        products = np.vecdot(a, b) / window
-        if not self._inverted and products.min() >= 0:
+        probed = slice(0, count * window, step)
+        pair = np.array([mix[probed], channel[probed]]).reshape(2, count, PROBES_PER_WINDOW)
+        pair -= pair.sum(axis=2, keepdims=True) / PROBES_PER_WINDOW
+        shared = 2 * np.vecdot(pair[0], pair[1])
+        power = np.vecdot(pair, pair).sum(axis=0)
+        agreement = np.where(power > SILENT_ENERGY, shared / np.maximum(power, SILENT_ENERGY), 0)
+        if not self._inverted and agreement.min() >= OPPOSED:
             return []
-
-        ones = np.ones(window, np.float32)
-        mean_a, mean_b = (np.vecdot(x, ones) / window for x in (a, b))
-        shared = 2 * (products - mean_a * mean_b)
-        power = (np.vecdot(a, a) + np.vecdot(b, b)) / window
-        # Silence with an offset leaves only rounding errors once the offset is taken out.
-        floor = SILENT_POWER + 1e-5 * power
-        power = np.maximum(power - mean_a**2 - mean_b**2, 0)
-        agreement = np.where(power > floor, shared / np.maximum(power, floor), 0)
 
         spans = []
         edges = np.flatnonzero(np.diff(agreement < -RELATED, prepend=False, append=False))

@@ -1,7 +1,6 @@
 """Reads any container and codec that FFmpeg knows, through PyAV."""
 
 from collections.abc import Iterator
-from typing import cast
 
 import av
 import numpy as np
@@ -25,8 +24,13 @@ _CONFINEMENT = {
 }
 # For most other formats, FFmpeg's duration is a guess from the bit rate.
 _STATES_SAMPLE_COUNT = {"flac", "nistsphere", "ape", "tak", "tta", "wv"}
-# Elsewhere a gap may be a pause that the recorder left out on purpose.
 _GAP_MEANS_LOSS = {"flac", "ogg", "wv"}
+# Here a gap may be a pause that the recorder left out on purpose. In the remaining formats the
+# timestamps are rough, or made up by FFmpeg from the first sample rate.
+_HAS_TIMESTAMPS = {*_GAP_MEANS_LOSS, "matroska", "mov", "mpeg", "mpegts", "flv", "nut"}
+# The first frame type that stands for a pause, which FFmpeg's decoders refuse.
+_FIRST_PAUSE_TYPE = {"amr_nb": 8, "amr_wb": 9}
+_AMR_FRAMES_PER_SECOND = 50
 _BLOCK_SECONDS = 4.0
 _MOST_READ_ERRORS_IN_A_ROW = 100
 
@@ -45,9 +49,8 @@ def read_container(
         ) as container:
             yield from _read_stream(container, _main_stream(container), damage)
     except av.FFmpegError as error:  # Some are OSErrors by class, yet all concern the content.
-        raise DecodeError(
-            f"not a known audio format, or its header is broken ({error.strerror})"
-        ) from error
+        reason = damage.summary() or "not a known audio format, or its header is broken"
+        raise DecodeError(f"{reason} ({error.strerror})") from error
     finally:
         feed.raise_fault()
 
@@ -59,7 +62,7 @@ def _main_stream(container: InputContainer) -> av.AudioStream:
     if not decodable:
         raise DecodeError("the audio codec is not supported")
     best = container.streams.best("audio")
-    main = cast(av.AudioStream, best) if best in decodable else decodable[0]
+    main = best if best is not None and best in decodable else decodable[0]
     for stream in container.streams:
         if stream is not main:
             stream.discard = Discard.all
@@ -72,7 +75,7 @@ def _main_stream(container: InputContainer) -> av.AudioStream:
 def _read_stream(
     container: InputContainer, stream: av.AudioStream, damage: Damage
 ) -> Iterator[Block]:
-    name = container.format.name
+    name = container.format.name.partition(",")[0]
     tick = float(stream.time_base or 0)
     stated_seconds = (stream.duration or 0) * tick if name in _STATES_SAMPLE_COUNT else 0
     timeline = Timeline()
@@ -83,13 +86,15 @@ def _read_stream(
         seconds = frame.samples / rate
         pts = frame.pts
         start = None if pts is None else pts * tick
-        if gap := timeline.advance(start, seconds, exact=after_loss or name == "flac"):
+        gap = timeline.advance(start, seconds, exact=after_loss or name == "flac")
+        if gap and (after_loss or name in _HAS_TIMESTAMPS):
             if name in _GAP_MEANS_LOSS:
                 damage.note(Damage.UNDECODABLE)
+            total += gap
             yield from regrouper.take()
             yield from silence(round(gap * rate), channels=frame.layout.nb_channels, rate=rate)
         regrouper.add(frame)
-        total += gap + seconds
+        total += seconds
         if total - taken >= _BLOCK_SECONDS:
             yield from regrouper.take()
             taken = total
@@ -98,7 +103,7 @@ def _read_stream(
         damage.note(Damage.CUT_OFF)
     if not total:
         codec = stream.codec_context
-        yield Block(np.empty((max(codec.channels, 1), 0), np.float32), codec.sample_rate)
+        yield Block.silent(0, channels=max(codec.channels, 1), rate=codec.sample_rate)
 
 
 def _frames(
@@ -111,15 +116,27 @@ def _frames(
         try:
             frames = decode(packet)
         except av.FFmpegError:
+            data = b"" if packet is None else bytes(packet)
+            frames = _amr_pause(data, stream.codec_context)
             # Demuxers of bare streams pass on the tags between joined files as packets.
-            if packet is not None and not ANY_TAG.search(bytes(packet)):
+            if data and not frames and not ANY_TAG.search(data):
                 damage.note(Damage.UNDECODABLE)
                 after_loss = True
-            continue
         for frame in frames:
             if frame.sample_rate:
                 yield frame, after_loss
                 after_loss = False
+
+
+def _amr_pause(packet: bytes, codec: av.AudioCodecContext) -> list[av.AudioFrame]:
+    """Return the silence that a phone's AMR packet stands for, if it does."""
+    first_pause_type = _FIRST_PAUSE_TYPE.get(codec.codec.canonical_name)
+    if first_pause_type is None or not packet or packet[0] >> 3 & 0xF < first_pause_type:
+        return []
+    zeros = np.zeros((1, codec.sample_rate // _AMR_FRAMES_PER_SECOND), np.float32)
+    frame = av.AudioFrame.from_ndarray(zeros, format="fltp", layout="mono")
+    frame.sample_rate = codec.sample_rate
+    return [frame]
 
 
 def _packets(

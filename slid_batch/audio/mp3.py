@@ -1,9 +1,10 @@
 """Decodes MP3 with FFmpeg's codec, many frames to a packet."""
 
+import sys
 from collections.abc import Iterator
+from typing import cast
 
 import av
-import numpy as np
 
 from slid_batch.audio.blocks import Block, Damage, silence
 from slid_batch.audio.mp3_frames import (
@@ -47,17 +48,18 @@ class _Part:
     def blocks(self) -> Iterator[Block]:
         """Yield the audio without the samples that the codec added at its ends."""
         stated, lead_in, lead_out = self._contents
-        yield Block(np.empty((self._channels, 0), np.float32), self._kind.rate)
+        yield Block.silent(0, channels=self._channels, rate=self._kind.rate)
         position = 0
-        for samples, rate in self._decode():
-            end = stated * self._kind.frame_samples - lead_out - position if stated else None
-            yield Block(samples[:, max(lead_in - position, 0) : end and max(end, 0)], rate)
-            position += samples.shape[1]
+        end = stated * self._kind.frame_samples - lead_out if stated else sys.maxsize
+        for channels, _ in self._decode():
+            kept = slice(max(lead_in - position, 0), max(end - position, 0))
+            yield Block([channel[kept] for channel in channels], self._kind.rate)
+            position += len(channels[0])
         if stated and self._frames < stated - _FRAME_COUNT_SLACK:
             self._damage.note(Damage.CUT_OFF)
 
     def _decode(self) -> Iterator[Block]:
-        codec = av.AudioCodecContext.create("mp3float", "r")
+        codec = cast(av.AudioCodecContext, av.CodecContext.create("mp3float", "r"))
         codec.thread_count = 1
         regrouper = Regrouper()
         stated = self._contents.frames
@@ -70,8 +72,7 @@ class _Part:
                     frames = codec.decode(av.Packet(data[:end]))
                 except av.FFmpegError:
                     frames = []
-                for frame in frames:
-                    regrouper.add(frame)
+                regrouper.add(*frames)
                 yield from regrouper.take()
                 self.offset += end
                 lost = count - len(frames)

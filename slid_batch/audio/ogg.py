@@ -4,12 +4,13 @@ from collections.abc import Iterator
 from itertools import groupby
 from operator import itemgetter
 
-from slid_batch.audio.blocks import Damage
+from slid_batch.audio.blocks import Block, Damage
 from slid_batch.audio.source import Source
 
 OGG = b"OggS"
 _HEADER_BYTES = 27
 _BEGINS_STREAM = 0x02
+_SAMPLES_SO_FAR = slice(6, 14)
 _SEARCH_BYTES = 1 << 16
 
 
@@ -17,6 +18,16 @@ def links(source: Source, damage: Damage) -> Iterator[Iterator[bytes]]:
     """Yield the pages of each link. The file is read once, as the pages are asked for."""
     for _, pages in groupby(_numbered_pages(source, damage), key=itemgetter(0)):
         yield (page for _, page in pages)
+
+
+def empty_opus(source: Source, damage: Damage) -> Block | None:
+    """Describe an Opus file that has its headers and no audio, which FFmpeg refuses to open."""
+    header = source.read_at(_HEADER_BYTES + 1, 10)
+    if source.size > _SEARCH_BYTES or len(header) < 10 or not header.startswith(b"OpusHead"):
+        return None
+    if any(any(page[_SAMPLES_SO_FAR]) for _, page in _numbered_pages(source, damage)):
+        return None
+    return Block.silent(0, channels=max(header[9], 1), rate=48_000)
 
 
 def _numbered_pages(source: Source, damage: Damage) -> Iterator[tuple[int, bytes]]:

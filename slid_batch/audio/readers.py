@@ -7,7 +7,7 @@ from slid_batch.audio.blocks import Block, Damage
 from slid_batch.audio.feeds import PieceFeed, SeekableFeed
 from slid_batch.audio.formats import HEADERLESS, normalise
 from slid_batch.audio.mp3_frames import starts_stream
-from slid_batch.audio.ogg import OGG, links
+from slid_batch.audio.ogg import OGG, empty_opus, links
 from slid_batch.audio.source import Source
 from slid_batch.audio.tags import hide_trailing_tags, start_of_audio
 from slid_batch.audio.truncation import ASF, MATROSKA, is_cut_off
@@ -41,7 +41,7 @@ def read_blocks(source: Source, extension: str, damage: Damage) -> Generator[Blo
 def _read_with_codec(
     source: Source, wav: Wav | None, extension: str, damage: Damage
 ) -> Iterator[Block]:
-    # PyAV takes as long to import as a hundred minutes of plain WAV take to read.
+    # PyAV is slow to import, and a corpus of plain WAV never needs it.
     from slid_batch.audio.ffmpeg import read_container
     from slid_batch.audio.mp3 import read_mp3
 
@@ -63,14 +63,23 @@ def _read_with_codec(
 
     if is_mp3:
         yield from read_mp3(source, start, damage)
+    elif head.startswith(OGG) and (empty := empty_opus(source, damage)):
+        yield empty
     elif head.startswith(OGG):
-        for pages in links(source, damage):
-            yield from read_container(PieceFeed(pages), damage, demuxer="ogg")
+        for number, pages in enumerate(links(source, damage)):
+            try:
+                yield from read_container(PieceFeed(pages), damage, demuxer="ogg")
+            except DecodeError:
+                if number == 0:
+                    raise
+                damage.note(Damage.UNDECODABLE)
     elif not has_signature and (raw := HEADERLESS.get(normalise(extension))):
         options = {"sample_rate": str(raw.sample_rate)} if raw.sample_rate else {}
         yield from read_container(SeekableFeed(source), damage, demuxer=raw.demuxer, **options)
     else:
-        yield from read_container(SeekableFeed(source), damage)
+        # FFmpeg's probe passes over an AU file whose header states no samples.
+        demuxer = "au" if head.startswith(b".snd") else None
+        yield from read_container(SeekableFeed(source), damage, demuxer=demuxer)
 
 
 def _refuse_text(head: bytes) -> None:

@@ -1,5 +1,7 @@
 """From PyAV's small frames to large blocks. An array for each frame would cost more than MP3."""
 
+from typing import cast
+
 import av
 import numpy as np
 
@@ -15,14 +17,15 @@ class Regrouper:
         self._fifo = av.AudioFifo()
         self._blocks: list[Block] = []
 
-    def add(self, frame: av.AudioFrame) -> None:
-        frame.pts = None  # Else the FIFO insists on times without gaps.
-        try:
-            self._fifo.write(frame)
-        except ValueError:  # The frame differs in kind from those before it.
-            self._close_block()
-            self._fifo = av.AudioFifo()
-            self._fifo.write(frame)
+    def add(self, *frames: av.AudioFrame) -> None:
+        for frame in frames:
+            frame.pts = None  # Else the FIFO insists on times without gaps.
+            try:
+                self._fifo.write(frame)
+            except ValueError:  # The frame differs in kind from those before it.
+                self._close_block()
+                self._fifo = av.AudioFifo()
+                self._fifo.write(frame)
 
     def take(self) -> list[Block]:
         """Return all that was added since the last call."""
@@ -36,9 +39,10 @@ class Regrouper:
             return
         dtype = _DTYPES[frame.format.packed.name]
         channels = frame.layout.nb_channels
-        if frame.format.is_planar and channels > 1:
-            samples = np.stack([np.frombuffer(p, dtype, frame.samples) for p in frame.planes])
+        planes = cast(tuple[bytes, ...], frame.planes)  # They are buffers, whatever the stubs say.
+        if frame.format.is_planar:
+            block = Block([np.frombuffer(p, dtype, frame.samples) for p in planes], frame.rate)
         else:
-            interleaved = np.frombuffer(frame.planes[0], dtype, frame.samples * channels)
-            samples = interleaved.reshape(-1, channels).T
-        self._blocks.append(Block(samples, frame.sample_rate))
+            samples = np.frombuffer(planes[0], dtype, frame.samples * channels)
+            block = Block.interleaved(samples, channels=channels, rate=frame.rate)
+        self._blocks.append(block)

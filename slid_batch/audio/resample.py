@@ -10,8 +10,8 @@ import soxr
 
 from slid_batch.audio.samples import SAMPLE_RATE, Floats
 
-# soxr copies its input through several buffers, which at this size stay in the cache.
-CHUNK = 16_384
+# soxr copies its input through several buffers, which this keeps small.
+CHUNK = 131_072
 
 
 def resample(blocks: Iterable[tuple[Floats, int]]) -> Iterator[Floats]:

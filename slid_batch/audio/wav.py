@@ -70,7 +70,7 @@ def read_wav(source: Source, wav: Wav) -> Iterator[Block]:
     end = wav.end - (wav.end - wav.start) % frame_bytes
     for offset in range(wav.start, max(end, wav.start + 1), step):
         data = source.read_at(offset, min(step, end - offset))
-        yield Block(np.frombuffer(data, dtype).reshape(-1, wav.channels).T, wav.rate)
+        yield Block.interleaved(np.frombuffer(data, dtype), channels=wav.channels, rate=wav.rate)
 
 
 def _describe(source: Source, fmt: bytes, *, start: int, size: int) -> Wav:
