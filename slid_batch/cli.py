@@ -119,7 +119,7 @@ def status(out: Out) -> None:
 
 @app.command()
 def sample(directory: Annotated[str, typer.Argument(metavar="DIR")]) -> None:
-    """Write a small corpus of real speech, and print its manifest's path."""
+    """Write a small corpus of real speech to try things on."""
     print(slid_batch.sample(directory))
 
 

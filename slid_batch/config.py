@@ -31,13 +31,13 @@ class Section(BaseModel):
 
 class CorpusSettings(Section):
     layout: str = ""
-    failure_budget: float = Field(0.05, ge=0, le=1)
+    failure_budget: float = Field(default=0.05, ge=0, le=1)
 
 
 class SlicingSettings(Section):
-    top_db: float = Field(20.0, gt=0, le=120)
-    seconds: float = Field(4.0, ge=0.1, le=30)
-    shortest_seconds: float = Field(1.0, ge=0.01)
+    top_db: float = Field(default=20.0, gt=0, le=120)
+    seconds: float = Field(default=4.0, ge=0.1, le=30)
+    shortest_seconds: float = Field(default=1.0, ge=0.01)
 
     @model_validator(mode="after")
     def _shortest_fits(self) -> Self:
@@ -60,13 +60,13 @@ class TrainSettings(Section):
     )
     features: FeatureSetName = "mfcc44"
     target: Literal["language", "label"] = "language"
-    test_share: float = Field(0.2, gt=0, lt=1)
-    folds: int = Field(3, ge=2, le=20)
-    seed: int = Field(42, ge=0, lt=2**32)
+    test_share: float = Field(default=0.2, gt=0, lt=1)
+    folds: int = Field(default=3, ge=2, le=20)
+    seed: int = Field(default=42, ge=0, lt=2**32)
 
 
 class ClusterSettings(Section):
-    workers: int | None = Field(None, ge=1)
+    workers: int | None = Field(default=None, ge=1)
     scheduler: str | None = None
 
     @model_validator(mode="after")

@@ -1,9 +1,12 @@
 """Labels as people type them, and as the tables store them."""
 
 import re
-from functools import lru_cache
+from functools import cache, lru_cache
+from typing import Any
 
 import langcodes
+from language_data import names
+from language_data.util import data_filename
 
 _BLANKS = {"", "-", "?", "n/a", "#n/a", "none", "null", "unknown", "unspecified"}
 _NO_LANGUAGE = _BLANKS | {"und", "unlabelled", "unlabeled", "undetermined"}
@@ -15,6 +18,7 @@ _GENDERS = {
 }
 # langcodes follows CLDR, which folds these ISO 639-1 codes into others.
 _OWN_CODES = {"tl": "tl", "tgl": "tl", "tw": "tw", "twi": "tw", "sh": "sh", "hbs": "sh"}
+_SHORTEST_LEADING_NAME = 4
 
 
 @lru_cache(maxsize=4096)
@@ -48,24 +52,22 @@ def speaker_name(typed: str | None) -> str | None:
 
 
 def _code_for_name(name: str) -> str | None:
-    def find(text: str) -> str | None:
-        try:
-            return str(langcodes.find(text))
-        except LookupError:
-            return None
+    """Look up the longest run of leading words that is a language's name, in English first.
 
-    name = " ".join(re.findall(r"[^\s_(),-]+", name))
-    code = find(name)
-    if code is None:
-        return None
-    # langcodes also takes any text that starts with a name: "Germanic" would be German.
-    first_word = name.split()[0]
-    if find(first_word[:-1]) == code and not _is_exact_name(first_word):
-        return None
-    return code
+    `langcodes.find` also takes parts of words, so that "Germanic" would be German.
+    """
+    words = re.findall(r"[^\s_(),-]+", name)
+    for count in range(len(words), 0, -1):
+        key = names.normalize_name(" ".join(words[:count]))
+        for trie in _name_tries():
+            if key in trie and (count == len(words) or len(key) >= _SHORTEST_LEADING_NAME):
+                return str(names.get_trie_value(trie, key))
+    return None
 
 
-def _is_exact_name(name: str) -> bool:
-    from language_data import names
-
-    return names.normalize_name(name) in names.TRIES["und/name_to_language"]
+@cache
+def _name_tries() -> list[Any]:
+    files = (
+        data_filename(f"trie/{language}/name_to_language.marisa") for language in ("en", "und")
+    )
+    return [names.load_trie(file) for file in files]

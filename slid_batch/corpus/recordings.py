@@ -66,7 +66,7 @@ def tabulate(corpus: Location, recordings: list[Recording]) -> pa.Table:
 
 def _row(corpus: Location, recording: Recording) -> tuple[object, ...]:
     recording_id, name, file, info, labels = recording
-    label = labels.get("language", "").strip()
+    label = _text(labels.get("language", "").strip())
     language = language_code(label)
     # On the corpus's own file system a bare path is kept, so that no credential is written down.
     location = file.path if file.fs is corpus.fs else file.fs.unstrip_protocol(file.path)
@@ -74,8 +74,8 @@ def _row(corpus: Location, recording: Recording) -> tuple[object, ...]:
     return (
         _text(recording_id),
         _text(str(file)),
-        language and _text(language),
-        language and _text(label),
+        language,
+        language and label,
         _text(speaker_name(labels.get("speaker"))),
         _text(gender_name(labels.get("gender"))),
         None if info is None else _text(f"{size}:{_stamp(info)}:{name}"),

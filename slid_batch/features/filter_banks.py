@@ -15,14 +15,12 @@ def mel_bank(*, n_fft: int, bands: int) -> Floats:
     """Return Slaney's mel filters from 0 Hz to 8 kHz, of shape (bands, n_fft // 2 + 1)."""
     folder = Location.parse(platformdirs.user_cache_dir("slid-batch"))
     kept = folder / f"mel-{n_fft}-{bands}-librosa-{version('librosa')}.npy"
-    bank: Floats
     with suppress(OSError, ValueError, EOFError):
-        bank = np.load(io.BytesIO(kept.read_bytes()))
-        return bank
+        return np.asarray(np.load(io.BytesIO(kept.read_bytes())), np.float32)
 
     import librosa
 
-    bank = librosa.filters.mel(sr=SAMPLE_RATE, n_fft=n_fft, n_mels=bands)
+    bank: Floats = librosa.filters.mel(sr=SAMPLE_RATE, n_fft=n_fft, n_mels=bands)
     with suppress(OSError), kept.create() as file:
         np.save(file, bank)
     return bank

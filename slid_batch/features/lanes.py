@@ -24,7 +24,7 @@ class _LanesType(types.Type):
 _lanes = _LanesType("Lanes")
 
 
-@register_model(_LanesType)  # type: ignore[untyped-decorator]
+@register_model(_LanesType)
 class _LanesModel(models.PrimitiveModel):
     def __init__(self, manager: Any, numba_type: Any) -> None:
         super().__init__(manager, numba_type, _VECTOR)
@@ -73,7 +73,7 @@ def _define(operation: Callable[..., Any], instruction: str) -> None:
 
         return _lanes(_lanes, _lanes), emit
 
-    apply = intrinsic(typed)
+    apply: Any = intrinsic(typed)
     overload(operation)(
         lambda left, right: (
             (lambda left, right: apply(left, right)) if left == right == _lanes else None
@@ -81,13 +81,13 @@ def _define(operation: Callable[..., Any], instruction: str) -> None:
     )
 
 
-load = intrinsic(_load)
+load: Any = intrinsic(_load)
 """`load(rows, i)`: row `i` of a contiguous float32 array of shape (n, LANES)."""
-store = intrinsic(_store)
+store: Any = intrinsic(_store)
 """`store(rows, i, value)`: the reverse of `load`. Neither checks bounds."""
-spread = intrinsic(_spread)
+spread: Any = intrinsic(_spread)
 """`spread(x)`: `x` in every lane."""
-root = intrinsic(_root)
+root: Any = intrinsic(_root)
 """`root(value)`: the square root of every lane."""
 
 _define(operator.add, "fadd")

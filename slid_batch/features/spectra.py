@@ -121,8 +121,7 @@ def _split_power(packed: Floats, turns: Floats, places: Indices, power: Floats) 
 
 
 @helper
-def _aligned_rows(count: int) -> Floats:
-    """Zeroed rows of lanes. numba aligns its arrays to 32 bytes, the size of a row."""
+def _zero_rows(count: int) -> Floats:
     return np.zeros((count, LANES), np.float32)
 
 
@@ -143,9 +142,9 @@ def _analyse(
     size, bands = len(window), len(band_starts) - 1
     frames = 1 + len(samples) // hop
     rounds = -(-frames // LANES)
-    signal = _aligned_rows((rounds - 1) * hop + size)
-    packed, power = _aligned_rows(size), _aligned_rows(size // 2 + 1)
-    sums = _aligned_rows(bands + 2)
+    signal = _zero_rows((rounds - 1) * hop + size)
+    packed, power = _zero_rows(size), _zero_rows(size // 2 + 1)
+    sums = _zero_rows(bands + 2)
     energies = np.empty((bands, frames), np.float32)
     centroids = np.empty(frames, np.float32)
     _deal(samples, size // 2, rounds * hop, signal)

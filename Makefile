@@ -1,0 +1,45 @@
+PYTHON ?= python3
+CORPUS ?=
+OUT ?= out
+
+BIN := .venv/bin
+PIP_INSTALL := $(BIN)/python -m pip install --quiet --prefer-binary --constraint deploy/constraints.txt
+
+# Recipes read these from the environment, so that a path with spaces or quotes stays one path.
+export CORPUS OUT
+
+.PHONY: run install test lint bench
+
+run: install
+ifeq ($(CORPUS),)
+	$(BIN)/slid sample sample
+	$(BIN)/slid run sample/manifest.csv "$$OUT"
+else
+	$(BIN)/slid run "$$CORPUS" "$$OUT"
+endif
+
+install: .venv/installed
+
+test: .venv/installed-dev
+	$(BIN)/pytest
+
+lint: .venv/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: .venv/installed-dev
+	$(BIN)/python -m tests.benchmarks.extraction
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("error: this needs Python 3.11 or newer. Try: make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
+
+.venv/installed: pyproject.toml deploy/constraints.txt | $(BIN)/pip
+	$(PIP_INSTALL) --editable .
+	@touch $@
+
+.venv/installed-dev: .venv/installed
+	$(PIP_INSTALL) --editable '.[dev]'
+	@touch $@
