@@ -25,9 +25,6 @@ _WORKER_ENVIRONMENT = {
     "OPENBLAS_NUM_THREADS": "1",
     "MKL_NUM_THREADS": "1",
     "NUMBA_NUM_THREADS": "1",
-    # Dask's own setting makes glibc return each audio buffer to the kernel, to be faulted in anew.
-    "MALLOC_TRIM_THRESHOLD_": str(128 * 2**20),
-    "MALLOC_MMAP_THRESHOLD_": str(32 * 2**20),
 }
 _DASK_SETTINGS = {
     "distributed.nanny.pre-spawn-environ": {},

@@ -14,6 +14,7 @@ import pyarrow as pa
 
 from slid_batch.corpus.recordings import extension_of, locate
 from slid_batch.engine import parts
+from slid_batch.engine.allocator import reuse_freed_memory
 from slid_batch.engine.parts import Draft, Part
 from slid_batch.engine.plan import part_column
 from slid_batch.engine.shards import Shard
@@ -56,6 +57,7 @@ def load(stage: Stage) -> Processor:
     """Set a stage up once for each worker process. New settings replace the old."""
     with _loading:
         if _processors.get(stage.name, ("",))[0] != stage.fingerprint:
+            reuse_freed_memory()
             _processors.pop(stage.name, None)
             _processors[stage.name] = stage.fingerprint, stage.load()
         return _processors[stage.name][1]

@@ -15,6 +15,7 @@ from threadpoolctl import threadpool_limits
 import slid_batch
 from slid_batch.audio.decode import decode
 from slid_batch.config import SlicingSettings
+from slid_batch.engine.worker import load
 from slid_batch.stages.mfcc44 import Mfcc44Stage
 from tests.benchmarks.timing import cpu_seconds, medians, peak_megabytes, show, wall_seconds
 from tests.helpers import SLID
@@ -53,7 +54,7 @@ def write_corpus(folder, speech, *, seconds, count, suffix):
 
 
 def per_core(corpora):
-    extract = Mfcc44Stage(SlicingSettings()).load()
+    extract = load(Mfcc44Stage(SlicingSettings()))
 
     def ours(process, path):
         with open(path, "rb") as file, decode(file, extension=path.suffix[1:]) as audio:
