@@ -87,6 +87,7 @@ def _local_cluster(
     fitting = min(dask.system.CPU_COUNT, distributed.system.MEMORY_LIMIT // worker_memory)
     workers = workers or max(fitting, 1)
     with (
+        _silenced(logging.getLogger("distributed")),
         dask.config.set({**_DASK_SETTINGS, "distributed.worker.multiprocessing-method": method}),
         # Workers would otherwise run the user's script again, unless it guards its entry point.
         patch.object(sys.modules["__main__"], "__spec__", ModuleSpec("__main__", None)),
@@ -105,6 +106,17 @@ def _local_cluster(
         distributed.Client(cluster, set_as_default=False) as client,
     ):
         yield client
+
+
+@contextmanager
+def _silenced(logger: logging.Logger) -> Iterator[None]:
+    """`silence_logs` misses the handlers of a program that has set up logging for itself."""
+    level = logger.level
+    logger.setLevel(logging.CRITICAL)
+    try:
+        yield
+    finally:
+        logger.setLevel(level)
 
 
 def _start_fork_server(preload: Sequence[str]) -> str:

@@ -151,3 +151,16 @@ def test_help_imports_no_heavy_library():
     script = "import sys, slid_batch.cli; print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert not {"numpy", "pyarrow", "dask", "pydantic", "fsspec"} & set(modules)
+
+
+def test_a_program_that_logs_hears_nothing_from_the_local_cluster(tmp_path):
+    write_voice(tmp_path / "corpus" / "a.wav")
+    program = (
+        "import logging, slid_batch; logging.basicConfig(level=logging.INFO); "
+        "slid_batch.extract('corpus', 'out', workers=1)"
+    )
+    done = subprocess.run(
+        [sys.executable, "-c", program], cwd=tmp_path, capture_output=True, text=True, check=True
+    )
+    assert "slid_batch" in done.stderr
+    assert "distributed" not in done.stderr
