@@ -42,7 +42,10 @@ class SlicingSettings(Section):
     @model_validator(mode="after")
     def _shortest_fits(self) -> Self:
         if self.shortest_seconds > self.seconds:
-            raise ValueError("shortest_seconds must not exceed seconds")
+            raise ValueError(
+                f"shortest_seconds is {self.shortest_seconds:g}, and must not exceed seconds, "
+                f"which is {self.seconds:g}"
+            )
         return self
 
 

@@ -9,6 +9,7 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import BinaryIO, cast
 
 import fsspec
@@ -40,7 +41,10 @@ class Location:
         if not text:
             raise UsageError("a path is empty. Is a shell variable unset?")
         if "://" not in text:
-            return cls(LocalFileSystem(), os.path.realpath(os.path.expanduser(text)))
+            path = os.path.expanduser(text)
+            # A linked file keeps its own name and folder: a manifest's paths start there.
+            folder, name = os.path.split(path) if os.path.isfile(path) else (path, "")
+            return cls(LocalFileSystem(), str(Path(os.path.realpath(folder), name)))
         try:
             # Other processes write to the same folders, so a cached listing would be stale.
             fs, path = fsspec.url_to_fs(text, use_listings_cache=False)

@@ -41,7 +41,7 @@ def slid(*arguments, status=0, **options):
 
 def table(out, folder):
     frame = pd.read_parquet(Path(out) / folder)
-    frame = frame.astype({name: "str" for name in frame.select_dtypes("category")})
+    frame = frame.astype(dict.fromkeys(frame.select_dtypes("category"), "str"))
     keys = [key for key in ("recording_id", "stage", "start") if key in frame]
     return frame.sort_values(keys, ignore_index=True)
 

@@ -17,7 +17,7 @@ CONF = Path(__file__).parents[1] / "conf"
         ("slicing = 3", "slicing is a section"),
         ("[slicing]\nseconds = '3'", "bad setting slicing.seconds = '3'"),
         ("[slicing]\nseconds = nan", "bad setting slicing.seconds = nan"),
-        ("[slicing]\nseconds = 0.5", "shortest_seconds must not exceed seconds"),
+        ("[slicing]\nseconds = 0.5", "shortest_seconds is 1, and must not exceed"),
         ("[cluster]\nworkers = true", "bad setting cluster.workers = True"),
         ("[cluster]\nworkers = 2\nscheduler = 'a:1'", "give workers or scheduler, not both"),
         ("[extract]\nfeatures = ['mfcc']", "bad setting extract.features = 'mfcc'"),

@@ -45,7 +45,8 @@ class Status:
         if self.models:
             lines.append(f"Models: {', '.join(self.models)}")
         if run := self.last_run:
-            files = f"{run.processed:,} of {run.due:,} files in {run.seconds:,.0f} s"
+            bound = "" if run.state in ("done", "failed") else "at least "
+            files = f"{bound}{run.processed:,} of {run.due:,} files in {run.seconds:,.0f} s"
             lines.append(f"Last run: {run.command} {run.run_id}, {run.state}, {files}")
             lines += [f"  {line}" for line in (run.error or "").splitlines()[:1]]
         return "\n".join(lines)
@@ -60,7 +61,7 @@ def status(out: PathOrUrl) -> Status:
         run.state = "interrupted"
     models = store.root / "models"
     return Status(
-        corpus=store.state()["corpus"],
+        corpus=store.state().get("corpus", "not recorded"),
         stages=[StageSummary.of(ledger) for ledger in ledgers],
         faults=_faults(ledgers),
         models=[name for name in models.names() if (models / name / "model.json").exists()],

@@ -62,10 +62,15 @@ def _local_files(root: Location, skip: Location) -> Iterator[tuple[str, FileInfo
                     continue
                 real = os.path.realpath(entry.path)
                 off_limits = _is_litter(entry.name) or entry.name == "lost+found"
-                if real in ancestors or real == skip.path:
+                is_listed_anyway = entry.is_symlink() and _is_listed(real, root)
+                if real in ancestors or real == skip.path or is_listed_anyway:
                     continue
                 if not off_limits or os.access(real, os.R_OK | os.X_OK):
                     pending.append((entry.path, ancestors | {real}))
+
+
+def _is_listed(folder: str, root: Location) -> bool:
+    return not any(map(_is_litter, os.path.relpath(folder, root.path).split("/")))  # Also "..".
 
 
 def local_info(path: str) -> FileInfo | None:

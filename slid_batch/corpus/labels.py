@@ -8,8 +8,9 @@ import langcodes
 from language_data import names
 from language_data.util import data_filename
 
+_HIVE_NULL = "__hive_default_partition__"
 _BLANKS = {"", "-", "?", "n/a", "#n/a", "none", "null", "unknown", "unspecified"}
-_NO_LANGUAGE = _BLANKS | {"und", "unlabelled", "unlabeled", "undetermined"}
+_NO_LANGUAGE = _BLANKS | {"und", "unlabelled", "unlabeled", "undetermined", _HIVE_NULL}
 _NO_PERSON = _BLANKS | {"na", "nan"}  # As languages, these two are Nauru and Min Nan.
 _GENDERS = {
     **dict.fromkeys(("m", "male", "man", "men", "masculine", "male_masculine"), "male"),
@@ -18,7 +19,8 @@ _GENDERS = {
 }
 # langcodes follows CLDR, which folds these ISO 639-1 codes into others.
 _OWN_CODES = {"tl": "tl", "tgl": "tl", "tw": "tw", "twi": "tw", "sh": "sh", "hbs": "sh"}
-_SHORTEST_LEADING_NAME = 4
+_QUALIFIER = re.compile(r"(\(.*\)|[\s_-][a-z]{2})$")
+_SHORTEST_QUALIFIED_NAME = 4
 
 
 @lru_cache(maxsize=4096)
@@ -41,6 +43,11 @@ def language_code(typed: str | None) -> str | None:
     return code if code and len(code) == 2 else typed.strip()
 
 
+def language_key(language: str) -> str:
+    """Return what all spellings of one language share, with or without a two-letter code."""
+    return standard_code(language) or language.casefold()
+
+
 def gender_name(typed: str | None) -> str | None:
     text = (typed or "").strip().lower()
     return _GENDERS.get(text, text)
@@ -52,15 +59,14 @@ def speaker_name(typed: str | None) -> str | None:
 
 
 def _code_for_name(name: str) -> str | None:
-    """Look up the longest run of leading words that is a language's name, in English first.
+    """Look up a whole name, in English first; failing that, without its region or brackets.
 
-    `langcodes.find` also takes parts of words, so that "Germanic" would be German.
+    `langcodes.find` also takes parts of names, so that "Irish English" would be Irish.
     """
-    words = re.findall(r"[^\s_(),-]+", name)
-    for count in range(len(words), 0, -1):
-        key = names.normalize_name(" ".join(words[:count]))
+    for text in (name, _QUALIFIER.sub("", name)):
+        key = names.normalize_name(" ".join(re.findall(r"[^\s_(),-]+", text)))
         for trie in _name_tries():
-            if key in trie and (count == len(words) or len(key) >= _SHORTEST_LEADING_NAME):
+            if key in trie and (text == name or len(key) >= _SHORTEST_QUALIFIED_NAME):
                 return str(names.get_trie_value(trie, key))
     return None
 

@@ -11,6 +11,15 @@ from slid_batch.errors import UsageError
 from slid_batch.storage import Location, redact
 
 EXTENSIONS = ("csv", "tsv")
+_OWN_NAMES = ("recording_id", *FIELDS)
+_OTHER_NAMES = {
+    "id": "recording_id",
+    "locale": "language",
+    "lang": "language",
+    "client_id": "speaker",
+    "speaker_id": "speaker",
+    "sex": "gender",
+}
 
 
 def read_manifest(manifest: Location) -> Corpus:
@@ -18,7 +27,8 @@ def read_manifest(manifest: Location) -> Corpus:
     listing = cache(_list_folder)
     found: dict[str, tuple[int, Recording]] = {}
     repeated, pathless = [], []
-    for line, row in read_rows(manifest, required="path", optional=("recording_id", "id", *FIELDS)):
+    for line, cells in read_rows(manifest, required="path", optional=(*_OWN_NAMES, *_OTHER_NAMES)):
+        row = {own: cells[other] for other, own in _OTHER_NAMES.items() if other in cells} | cells
         if not row.get("path"):
             pathless.append(line)
             continue
@@ -28,7 +38,7 @@ def read_manifest(manifest: Location) -> Corpus:
                 "Give them in the environment or in fsspec's configuration."
             )
         name, file = _resolve(root, row["path"])
-        recording_id = row.get("recording_id") or row.get("id") or name
+        recording_id = row.get("recording_id") or name
         if recording_id not in found:
             info = local_info(file.path) if file.is_local else listing(file.parent).get(file.path)
             found[recording_id] = line, Recording(recording_id, name, file, info, row)

@@ -6,12 +6,18 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from slid_batch.corpus.recordings import Corpus
-from slid_batch.engine.store import Ledger
+from slid_batch.engine.store import Ledger, Store
 from slid_batch.errors import SlidError, UsageError
 from slid_batch.storage import Location
 
 _ORDINARY_SHARE = 0.1
 _ORDINARY_COUNT = 100
+
+
+def refuse_swapped_arguments(corpus: Location) -> None:
+    """Results would otherwise be written among the user's audio."""
+    if Store(corpus).private.exists():
+        raise UsageError(f"{corpus} holds results and no audio. Give CORPUS first, then OUT.")
 
 
 def refuse_mass_deletion(

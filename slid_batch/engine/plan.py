@@ -40,6 +40,7 @@ class Plan:
     removals: list[Part] = field(default_factory=list)
     revisions: list[Revision] = field(default_factory=list)
     relabelled: int = 0
+    unlabelled: int = 0
     deleted: int = 0
 
 
@@ -59,7 +60,7 @@ def make_plan(
     plan = Plan(recordings)
     fingerprints = {stage.name: stage.fingerprint for stage in stages}
     retried = pa.array(["deferred", "failed"] if retry_failed else ["deferred"])
-    relabelled = np.zeros(len(recordings), bool)
+    relabelled, unlabelled = np.zeros((2, len(recordings)), bool)
     deleted = []
     for ledger in ledgers:
         rows = ledger.rows
@@ -72,13 +73,16 @@ def make_plan(
         relabel = keep & reduce(np.logical_or, (_differs(rows[c], now[c]) for c in LABELS))
         indices = places.fill_null(0).to_numpy()
         relabelled[indices[relabel]] = True
+        for label in ("language", "speaker"):
+            is_lost = keep & _mask(rows[label].is_valid()) & _mask(now[label].is_null())
+            unlabelled[indices[is_lost]] = True
         deleted += rows["recording_id"].filter(places.is_null()).chunks
         holders = _revise(plan, ledger, recordings, indices, keep, relabel, run_id)
         if ledger.stage in fingerprints:
             plan.work = plan.work.append_column(part_column(ledger.stage), holders)
     is_due = (plan.work[part_column(stage.name)].is_null() for stage in stages)
     plan.work = plan.work.filter(reduce(pc.or_, is_due))
-    plan.relabelled = int(relabelled.sum())
+    plan.relabelled, plan.unlabelled = int(relabelled.sum()), int(unlabelled.sum())
     plan.deleted = len(pa.chunked_array(deleted, pa.string()).unique())
     return plan
 

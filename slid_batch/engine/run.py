@@ -13,7 +13,7 @@ from slid_batch.config import Settings
 from slid_batch.corpus.reading import read_corpus
 from slid_batch.engine import dispatch, lock, shards, worker
 from slid_batch.engine.cluster import connect
-from slid_batch.engine.guards import refuse_mass_deletion
+from slid_batch.engine.guards import refuse_mass_deletion, refuse_swapped_arguments
 from slid_batch.engine.plan import Plan, make_plan
 from slid_batch.engine.progress import show_progress
 from slid_batch.engine.run_folder import RunFolder, new_run_id
@@ -47,6 +47,8 @@ def run_stages(request: Request) -> RunSummary:
     """Bring OUT up to date with the corpus. A cluster starts only if there is work for it."""
     started, store, settings = time.monotonic(), request.store, request.settings
     corpus = read_corpus(request.corpus, layout=settings.corpus.layout, out=store.root)
+    if not len(corpus.recordings):
+        refuse_swapped_arguments(request.corpus)
     summary = RunSummary(new_run_id(), request.command, str(request.corpus), str(store.root))
     summary.recordings, summary.ignored_files = len(corpus.recordings), corpus.ignored_files
     summary.warnings = corpus.warnings if summary.recordings else [f"{summary.corpus} has no audio"]
@@ -70,6 +72,12 @@ def run_stages(request: Request) -> RunSummary:
         )
         summary.due, summary.relabelled = len(plan.work), plan.relabelled
         summary.deleted = plan.deleted
+        if plan.unlabelled:
+            summary.warnings.append(
+                f"{plan.unlabelled:,} of the recordings lose their language or speaker, which "
+                f"{summary.corpus} does not give. To restore them, run again with the labels"
+            )
+            folder.warn(summary.warnings[-1])
         _carry_out(request, plan, summary, folder)
         for name in names:
             store.settle(name, request.catalogue[name])

@@ -8,6 +8,7 @@ part that another names as replaced. Readers skip both, and `recover` removes bo
 from __future__ import annotations
 
 import json
+from collections import ChainMap
 from collections.abc import Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -56,7 +57,7 @@ class Store:
     @classmethod
     def existing(cls, out: PathOrUrl) -> Store:
         store = cls(Location.parse(out))
-        if not store.state():
+        if not (store.state() or store.stages()):
             raise UsageError(f"{store.root} holds no results. First run: slid run CORPUS OUT")
         return store
 
@@ -68,6 +69,10 @@ class Store:
             return {}
         except NotADirectoryError:
             raise UsageError(f"{self.root} is a file. OUT must be a folder.") from None
+        except ValueError:
+            raise SlidError(
+                f"{self._state_file} is damaged. Delete it, and run again with all your options."
+            ) from None
         parts.check_format(state["format_version"], self.root)
         return state
 
@@ -87,7 +92,7 @@ class Store:
         return self.read(stage, ())[0]
 
     def read(self, stage: str, tables: Iterable[Table]) -> tuple[Ledger, list[pa.Table]]:
-        """Return a stage's ledger and tables as of one moment, even beside a run or after a kill."""
+        """Return a stage's ledger and tables as of one moment, even beside a run."""
         for _ in range(_READ_ATTEMPTS):
             try:
                 ledger = self._read_ledger(stage)
@@ -107,11 +112,10 @@ class Store:
             (self.root / file).remove()
 
     def recover(self, stage: str, tables: Iterable[Table]) -> Ledger:
-        """Remove what a killed run left behind, and parts that someone deleted a file of."""
+        """Remove what a killed run left behind, and parts with a missing or emptied file."""
         ledger = self.ledger(stage)
-        present = [file for table in (ledger_table(stage), *tables) for file in self._files(table)]
-        is_present = set(present).__contains__
-        whole = tuple(entry for entry in ledger.entries if all(map(is_present, entry[0].files)))
+        present = dict(ChainMap(*map(self._files, (ledger_table(stage), *tables))))
+        whole = tuple(entry for entry in ledger.entries if all(map(present.get, entry[0].files)))
         listed = {file for part, _ in whole for file in (part.ledger_file, *part.files)}
         for file in present:
             if file not in listed:
@@ -131,17 +135,17 @@ class Store:
                 if name.startswith("language="):
                     (folder / name).remove_if_empty()
 
-    def _files(self, table: Table) -> list[str]:
+    def _files(self, table: Table) -> dict[str, int]:
+        """Return the size of each of our files in a table."""
         folder = self.root / table.folder
-        depth = 2 if table.by_language else 1
-        paths = folder.fs.find(folder.path, maxdepth=depth)
-        names = (path[len(folder.path) + 1 :] for path in paths)
+        found = folder.fs.find(folder.path, maxdepth=2 if table.by_language else 1, detail=True)
+        sizes = {path[len(folder.path) + 1 :]: info["size"] for path, info in found.items()}
         prefix = "language=" if table.by_language else ""
-        return [
-            f"{table.folder}/{name}"
-            for name in names
+        return {
+            f"{table.folder}/{name}": size
+            for name, size in sizes.items()
             if name.startswith(prefix) and parts.FILE_NAME.fullmatch(name.rpartition("/")[2])
-        ]
+        }
 
     def _read_ledger(self, stage: str) -> Ledger:
         files = filter(parts.FILE_NAME.fullmatch, (self.root / ledger_table(stage).folder).names())

@@ -59,10 +59,11 @@ class RunSummary:
             "up to date": self.recordings - self.due - self.relabelled,
             "relabelled": self.relabelled,
             "deleted": self.deleted,
-            "other files ignored": self.ignored_files,
+            "ignored as not audio": self.ignored_files,
         }
         done = ", ".join(f"{count:,} {what}" for what, count in counts.items() if count > 0)
-        head = f"{self.recordings:,} recordings in {self.seconds:.1f} s: {done or 'nothing to do'}"
+        noun = "recording" if self.recordings == 1 else "recordings"
+        head = f"{self.recordings:,} {noun} in {self.seconds:.1f} s: {done or 'nothing to do'}"
         return "\n".join([head, *(f"  {stage}" for stage in self.stages), f"Tables: {self.out}"])
 
 

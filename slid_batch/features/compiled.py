@@ -18,7 +18,7 @@ def compiled(signature: str) -> Callable[[Function], Function]:
     """
 
     def decorate(function: Function) -> Function:
-        options = {"nogil": True, "fastmath": _FAST_MATH, "error_model": "numpy"}
+        options: dict[str, Any] = {"nogil": True, "fastmath": _FAST_MATH, "error_model": "numpy"}
         try:
             return cast(Function, numba.njit(signature, cache=True, **options)(function))
         except (RuntimeError, OSError):  # Neither the install nor the home folder is writable.

@@ -53,6 +53,11 @@ def write_corpus(folder, speech, *, seconds, count, suffix):
     return folder
 
 
+def each(way, files):
+    for file in files:
+        way(file)
+
+
 def per_core(corpora):
     extract = load(Mfcc44Stage(SlicingSettings()))
 
@@ -64,7 +69,7 @@ def per_core(corpora):
     for name, folder in corpora.items():
         files = sorted(folder.iterdir())[:DISTINCT]
         ways = [librosa_file, partial(ours, extract), partial(ours, lambda _: None)]
-        measures = [partial(cpu_seconds, lambda way=way: [*map(way, files)]) for way in ways]
+        measures = [partial(cpu_seconds, each, way, files) for way in ways]
         with threadpool_limits(1):
             medians(1, *measures)
             peer, slid, floor = (1000 * seconds / len(files) for seconds in medians(5, *measures))

@@ -162,5 +162,38 @@ def test_a_program_that_logs_hears_nothing_from_the_local_cluster(tmp_path):
     done = subprocess.run(
         [sys.executable, "-c", program], cwd=tmp_path, capture_output=True, text=True, check=True
     )
-    assert "slid_batch" in done.stderr
+    assert "1 of 1 files" in done.stderr
     assert "distributed" not in done.stderr
+
+
+def test_a_linked_manifest_is_read_where_the_link_is(tmp_path, client):
+    write_voice(tmp_path / "corpus" / "a.wav")
+    (tmp_path / "ab12").write_text("path\na.wav")
+    (tmp_path / "corpus" / "list.csv").symlink_to(tmp_path / "ab12")
+    slid_batch.extract(tmp_path / "corpus" / "list.csv", tmp_path / "out", client=client)
+    assert ledger(tmp_path / "out").status.to_dict() == {"a.wav": "ok"}
+
+
+def test_slips_with_labels_links_and_arguments_are_caught(tmp_path, client):
+    corpus, out = tmp_path / "corpus", tmp_path / "out"
+    for name in "ab":
+        write_voice(corpus / "march" / f"{name}.wav")
+    (corpus / "latest").symlink_to(corpus / "march")
+
+    def extract_with(*languages):
+        (corpus / "l.csv").write_text(
+            "path,language\nmarch/a.wav,{}\nmarch/b.wav,{}".format(*languages)
+        )
+        return slid_batch.extract(corpus / "l.csv", out, client=client)
+
+    with pytest.raises(slid_batch.UsageError, match="'01' and '1'"):
+        extract_with("1", "01")
+    assert "'Cantonese' and 'yue' count as" in extract_with("yue", "Cantonese").warnings[0]
+    summary = slid_batch.extract(corpus, out, client=client)
+    assert summary.recordings == 2
+    assert "2 of the recordings lose their language" in summary.warnings[0]
+    with pytest.raises(slid_batch.UsageError, match="CORPUS first"):
+        slid_batch.extract(out, corpus)
+    assert not (corpus / "runs").exists()
+    next(out.glob("features/*/*/*.parquet")).write_bytes(b"")
+    assert slid_batch.extract(corpus, out, client=client).processed == 2

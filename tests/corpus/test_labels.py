@@ -27,6 +27,14 @@ def test_languages_become_iso_639_1(code, spellings):
     assert {language_code(spelling) for spelling in spellings} == {code}
 
 
+@pytest.mark.parametrize(
+    "typed",
+    ["Irish English", "Latin America", "French Creole", "Hindi-English", "English, Spanish"],
+)
+def test_a_name_that_only_begins_with_a_language_is_not_that_language(typed):
+    assert language_code(typed) == typed
+
+
 @pytest.mark.parametrize("typed", ["nan", "yue", "Cantonese", "Swiss German", "Germanic", "day 1"])
 def test_a_language_without_such_a_code_stays_as_typed(typed):
     assert language_code(typed) == typed

@@ -62,11 +62,21 @@ def test_files_outside_the_layout_are_reported_and_a_layout_that_fits_none_is_re
     [
         "path,language,speaker\nd/a.wav,nan,007\nd/é b.wav,German,\n",
         "\ufeff Path ;LANGUAGE;Speaker;\r\nd\\a.wav;nan;007;\r\n;;;\r\n./d/é b.wav; German\r\n\r\n",
-        'Calls, March\n\n"path","language","speaker"\n"d/a.wav","nan","007"\n"d/é b.wav", "German",""',
+        'Calls, March\n\n"path","language","speaker"\n"d/a.wav","nan","007"\n'
+        '"d/é b.wav", "German",""',
+        "path,lang,Speaker ID\nd/a.wav,nan,007\nd/é b.wav,German,\n",
         'text\tpath\tlanguage\tspeaker\n"Oh, no\td/a.wav\tnan\t007\nok\t"d/é b.wav"\tGerman\t\n',
-        "sep=;\rpath;language;speaker\rd/a.wav;nan;007\rpath;language;speaker\r{root}/d/é b.wav;German",
+        "sep=;\rpath;language;speaker\rd/a.wav;nan;007\r"
+        "path;language;speaker\r{root}/d/é b.wav;German",
     ],
-    ids=["clean", "spreadsheet", "title and quotes", "unbalanced TSV", "joined, absolute"],
+    ids=[
+        "clean",
+        "spreadsheet",
+        "title and quotes",
+        "other names",
+        "unbalanced TSV",
+        "joined, absolute",
+    ],
 )
 def test_manifests_as_people_save_them_read_alike(tmp_path, text):
     touch(tmp_path, "d/a.wav", "d/é b.wav")
