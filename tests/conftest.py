@@ -19,7 +19,7 @@ def corpora():
 
 @pytest.fixture(scope="session")
 def client():
-    from slid_batch.config import ClusterSettings
+    from slid_batch.config.settings import ClusterSettings
     from slid_batch.engine.cluster import connect
 
     with connect(ClusterSettings(workers=2)) as client:

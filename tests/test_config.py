@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from slid_batch import UsageError
-from slid_batch.config import Settings, load_settings
+from slid_batch.config.settings import Settings, load_settings
 
 CONF = Path(__file__).parents[1] / "conf"
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, TypedDict, Unpack
 
-from slid_batch.config import Config, Options, Settings, load_settings
+from slid_batch.config.settings import Config, Options, Settings, load_settings
 from slid_batch.engine.run import Request, run_stages
 from slid_batch.engine.stage import Stage
 from slid_batch.engine.store import Store

@@ -7,7 +7,8 @@ import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from slid_batch.config import Config, ModelKind, load_settings
+from slid_batch.config.settings import Config, load_settings
+from slid_batch.config.training import ModelKind
 from slid_batch.engine.cluster import connect
 from slid_batch.engine.store import Store
 from slid_batch.errors import UsageError

@@ -13,7 +13,7 @@ from importlib.machinery import ModuleSpec
 from typing import TYPE_CHECKING
 from unittest.mock import patch
 
-from slid_batch.config import ClusterSettings
+from slid_batch.config.settings import ClusterSettings
 from slid_batch.errors import SlidError, UsageError
 from slid_batch.storage import redact
 

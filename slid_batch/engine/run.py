@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from slid_batch.config import Settings
+from slid_batch.config.settings import Settings
 from slid_batch.corpus.reading import read_corpus
 from slid_batch.engine import dispatch, lock, shards, worker
 from slid_batch.engine.cluster import connect

@@ -14,7 +14,7 @@ from datetime import UTC, datetime
 from types import TracebackType
 
 from slid_batch import __version__
-from slid_batch.config import Settings
+from slid_batch.config.settings import Settings
 from slid_batch.engine.store import Store
 from slid_batch.engine.summary import RunSummary, StageSummary
 from slid_batch.storage import redact

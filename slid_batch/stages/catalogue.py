@@ -1,6 +1,6 @@
 """Every stage by name."""
 
-from slid_batch.config import Settings
+from slid_batch.config.settings import Settings
 from slid_batch.engine.stage import Stage
 from slid_batch.engine.store import Catalogue
 from slid_batch.stages.mfcc44 import Mfcc44Stage

@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from slid_batch.audio.samples import SAMPLE_RATE, Audio, Floats
 from slid_batch.audio.slicing import slice_bounds, trim_bounds
-from slid_batch.config import SlicingSettings
+from slid_batch.config.jobs import SlicingSettings
 from slid_batch.engine.stage import Processor, Result, Stage, Table, fingerprint_of
 from slid_batch.engine.store import Store
 from slid_batch.errors import UsageError

@@ -9,7 +9,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
-from slid_batch.config import ModelKind
+from slid_batch.config.training import ModelKind
 
 
 @dataclass(frozen=True)

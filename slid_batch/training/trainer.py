@@ -7,7 +7,7 @@ from importlib.metadata import version
 from distributed import Client
 
 from slid_batch import __version__
-from slid_batch.config import ModelKind, TrainSettings
+from slid_batch.config.training import ModelKind, TrainSettings
 from slid_batch.evaluation.metrics import score, score_recordings
 from slid_batch.storage import Location
 from slid_batch.training.calibration import fit_temperature, gives_probabilities, to_probabilities

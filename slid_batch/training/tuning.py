@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
-from slid_batch.config import ModelKind
+from slid_batch.config.training import ModelKind
 from slid_batch.training.calibration import Outputs, outputs_of
 from slid_batch.training.classical import Recipe, recipe_for
 from slid_batch.training.dataset import Dataset

@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import slid_batch
-from slid_batch.config import Settings
+from slid_batch.config.settings import Settings
 from slid_batch.engine.run import Request, run_stages
 from slid_batch.engine.shards import cut
 from slid_batch.engine.stage import Result, Stage

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from slid_batch.config import TrainSettings
+from slid_batch.config.training import TrainSettings
 from slid_batch.storage import Location
 from slid_batch.training.card import FeatureDescription
 from slid_batch.training.dataset import build_dataset

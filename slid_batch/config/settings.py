@@ -1,71 +1,19 @@
-"""Typed settings. The defaults live here; an unknown key or a bad value is refused by name."""
+"""All the sections together, from the defaults, OUT, a file and the options."""
 
 from __future__ import annotations
 
 import difflib
 import tomllib
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal, Self
+from typing import Any, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+from pydantic import Field, ValidationError, model_validator
 
+from slid_batch.config.jobs import JobSections
+from slid_batch.config.section import Section
+from slid_batch.config.training import TrainingSections
 from slid_batch.errors import UsageError
 from slid_batch.storage import Location, PathOrUrl
-
-
-def _names(value: object) -> object:
-    """Take `"SVM, knn"` or a list alike, without repeats."""
-    names = value.split(",") if isinstance(value, str) else value
-    if isinstance(names, list | tuple) and all(isinstance(name, str) for name in names):
-        return tuple(dict.fromkeys(name.strip().lower() for name in names if name.strip()))
-    return value
-
-
-FeatureSetName = Literal["mfcc44"]
-ModelKind = Literal["knn", "svm", "rf"]
-
-
-class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, strict=True, allow_inf_nan=False)
-
-
-class CorpusSettings(Section):
-    layout: str = ""
-    failure_budget: float = Field(default=0.05, ge=0, le=1)
-
-
-class SlicingSettings(Section):
-    top_db: float = Field(default=20.0, gt=0, le=120)
-    seconds: float = Field(default=4.0, ge=0.1, le=30)
-    shortest_seconds: float = Field(default=1.0, ge=0.01)
-
-    @model_validator(mode="after")
-    def _shortest_fits(self) -> Self:
-        if self.shortest_seconds > self.seconds:
-            raise ValueError(
-                f"shortest_seconds is {self.shortest_seconds:g}, and must not exceed seconds, "
-                f"which is {self.seconds:g}"
-            )
-        return self
-
-
-class ExtractSettings(Section):
-    features: Annotated[
-        tuple[FeatureSetName, ...], BeforeValidator(_names), Field(min_length=1)
-    ] = ("mfcc44",)
-
-
-class TrainSettings(Section):
-    model: Annotated[tuple[ModelKind, ...], BeforeValidator(_names), Field(min_length=1)] = (
-        "knn",
-        "svm",
-        "rf",
-    )
-    features: FeatureSetName = "mfcc44"
-    target: Literal["language", "label"] = "language"
-    test_share: float = Field(default=0.2, gt=0, lt=1)
-    folds: int = Field(default=3, ge=2, le=20)
-    seed: int = Field(default=42, ge=0, lt=2**32)
 
 
 class ClusterSettings(Section):
@@ -79,16 +27,12 @@ class ClusterSettings(Section):
         return self
 
 
-class Settings(Section):
-    corpus: CorpusSettings = CorpusSettings()
-    slicing: SlicingSettings = SlicingSettings()
-    extract: ExtractSettings = ExtractSettings()
-    train: TrainSettings = TrainSettings()
+class Settings(TrainingSections, JobSections):
     cluster: ClusterSettings = ClusterSettings()
 
     def remembered(self) -> dict[str, Any]:
         """Return what OUT keeps for its next run: all but the choices made for one command."""
-        return self.model_dump(mode="json", exclude={"train", "cluster"})
+        return self.model_dump(mode="json", include=set(JobSections.model_fields))
 
 
 Config = PathOrUrl | Mapping[str, Any]
