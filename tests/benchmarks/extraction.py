@@ -14,7 +14,7 @@ from threadpoolctl import threadpool_limits
 
 import slid_batch
 from slid_batch.audio.decode import decode
-from slid_batch.config import SlicingSettings
+from slid_batch.config.jobs import SlicingSettings
 from slid_batch.engine.worker import load
 from slid_batch.stages.mfcc44 import Mfcc44Stage
 from tests.benchmarks.timing import cpu_seconds, medians, peak_megabytes, show, wall_seconds

@@ -1,0 +1,1 @@
+"""Which language is spoken, and where: plain functions on arrays."""

@@ -1,0 +1,113 @@
+"""Linear layers in the fastest arithmetic that is right on this hardware."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from slid_batch.audio.samples import Floats
+from slid_batch.errors import UsageError
+from slid_batch.features.compiled import compiled
+
+Linear = Callable[[Tensor], Tensor]
+"""From float32 rows to float32 rows."""
+
+_ZERO_POINT = 128
+_TYPICAL_ROWS = 200
+
+
+@dataclass(frozen=True)
+class Arithmetic:
+    """`name` is how weights are multiplied. Sums, norms and the softmax stay in float32."""
+
+    name: str
+    device: str
+    attention_type: torch.dtype
+
+    @classmethod
+    def choose(cls, name: str = "auto") -> Arithmetic:
+        if name != "int8" and torch.cuda.is_available():
+            name = "float16" if name == "auto" else name
+            return cls(name, "cuda", getattr(torch, name))
+        if name == "auto":
+            name = "int8" if _has_onednn() else "float32"
+        if name == "int8" and not _has_onednn():
+            raise UsageError('int8 needs an x86 processor with AVX2. Set arithmetic = "auto".')
+        is_brief = name == "bfloat16" or (name == "int8" and _has_bfloat16())
+        return cls(name, "cpu", torch.bfloat16 if is_brief else torch.float32)
+
+    def linear(self, weight: Tensor, bias: Tensor | None = None) -> Linear:
+        bias = torch.zeros(len(weight)) if bias is None else bias
+        if self.name == "int8":
+            return _Int8Linear(weight, bias, _largest_weight())
+        kind = getattr(torch, self.name)
+        weight, bias = weight.to(self.device, kind), bias.to(self.device, kind)
+        if self.device == "cpu" and _has_onednn() and (kind == torch.float32 or _has_bfloat16()):
+            # Twice the speed of torch's own choice, MKL, on AMD processors.
+            packed = torch.ops.mkldnn._reorder_linear_weight(weight, _TYPICAL_ROWS)
+            multiply = torch.ops.mkldnn._linear_pointwise
+            return lambda rows: multiply(rows.to(kind), packed, bias, "none", [], "").float()
+        return lambda rows: torch.nn.functional.linear(rows.to(kind), weight, bias).float()
+
+
+class _Int8Linear:
+    """A scale for each output and for each input row. One for all rows costs accuracy."""
+
+    def __init__(self, weight: Tensor, bias: Tensor, largest: int) -> None:
+        levels, scales = _quantise(weight.contiguous().numpy(), largest)
+        signed = torch.from_numpy((levels ^ _ZERO_POINT).view(np.int8))
+        self._weight = torch.ops.onednn.qlinear_prepack(signed, None)
+        self._scales = torch.from_numpy(scales[:, 0])
+        self._zeros = torch.zeros(len(weight), dtype=torch.int64)
+        self._bias = bias
+
+    def __call__(self, rows: Tensor) -> Tensor:
+        levels, scales = map(torch.from_numpy, _quantise(rows.contiguous().numpy(), 127))
+        products = torch.ops.onednn.qlinear_pointwise.default(
+            *(levels, 1.0, _ZERO_POINT, self._weight, self._scales, self._zeros, None),
+            *(1.0, 0, torch.float32, "none", [], ""),
+        )
+        return torch.addcmul(self._bias, products, scales, out=products)
+
+
+@compiled("Tuple((u1[:, ::1], f4[:, ::1]))(f4[:, ::1], i8)")
+def _quantise(rows: Floats, largest: int) -> tuple[NDArray[np.uint8], Floats]:
+    levels = np.empty(rows.shape, np.uint8)
+    scales = np.empty((len(rows), 1), np.float32)
+    bits = rows.view(np.int32)
+    peak = np.empty(1, np.int32)
+    for row in range(len(rows)):
+        # Magnitudes order as their bits do, and a maximum of integers vectorises.
+        top = np.int32(1 << 23)
+        for column in range(rows.shape[1]):
+            top = max(top, np.int32(bits[row, column] & np.int32(0x7FFFFFFF)))
+        peak[0] = top
+        scales[row, 0] = max(peak.view(np.float32)[0], 1e-20) / largest
+        inverse = np.float32(1 / scales[row, 0])
+        for column in range(rows.shape[1]):
+            levels[row, column] = np.int32(rows[row, column] * inverse + np.float32(128.5))
+    return levels, scales
+
+
+@cache
+def _largest_weight() -> int:
+    """Without VNNI, pairs of products are summed in 16 bits, which only 7-bit weights survive."""
+    ones = torch.ones(64, 64)
+    is_exact = torch.allclose(_Int8Linear(ones, torch.zeros(64), 127)(ones), 64 * ones)
+    return 127 if is_exact else 63
+
+
+def _has_onednn() -> bool:
+    return torch.backends.mkldnn.is_available() and bool(torch.cpu.get_capabilities().get("avx2"))
+
+
+def _has_bfloat16() -> bool:
+    """oneDNN also emulates bfloat16, more slowly than float32."""
+    is_native = torch.cpu.get_capabilities().get("avx512_bf16")
+    return bool(is_native and torch.ops.mkldnn._is_mkldnn_bf16_supported())

@@ -1,0 +1,1 @@
+"""Where speech is: plain functions on arrays, shared by identification and diarization."""
