@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any
 from slid_batch.errors import FailureBudgetError, SlidError, UsageError
 
 if TYPE_CHECKING:
-    from slid_batch.commands.corpus_jobs import extract, run
+    from slid_batch.commands.corpus_jobs import extract, identify, run
+    from slid_batch.commands.fetch import fetch
     from slid_batch.commands.sample import sample
     from slid_batch.commands.status import status
     from slid_batch.commands.train import train
@@ -18,6 +19,8 @@ __all__ = [
     "UsageError",
     "cluster",
     "extract",
+    "fetch",
+    "identify",
     "models",
     "run",
     "sample",
@@ -25,7 +28,7 @@ __all__ = [
     "train",
 ]
 
-_SHARED_MODULES = {"extract": "corpus_jobs", "run": "corpus_jobs"}
+_SHARED_MODULES = dict.fromkeys(("extract", "identify", "run"), "corpus_jobs")
 
 
 def __getattr__(name: str) -> Any:

@@ -38,11 +38,16 @@ class Pretrained:
         first = _download(match[1], files[0], match[2] or "main")
         return cls(match[1], first.parents[files[0].count("/")].name, files)
 
+    @property
+    def reference(self) -> str:
+        """The name that finds exactly these files again."""
+        return f"{self.name}@{self.revision}" if self.revision else self.name
+
     @cached_property
     def version(self) -> str:
         """What tells these weights from others, wherever their folder is."""
         if self.revision:
-            return f"{self.name}@{self.revision}"
+            return self.reference
         digest = hashlib.sha256()
         for path in self.fetch():
             size = path.stat().st_size

@@ -1,22 +1,26 @@
 """From a file's bytes to mono samples at 16 kHz: read, repair, downmix, resample, collect."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from itertools import chain
 from typing import BinaryIO
 
-from slid_batch.audio.blocks import Damage, checked_rate, to_floats
+import numpy as np
+
+from slid_batch.audio.blocks import Block, Damage, checked_rate, to_floats
 from slid_batch.audio.downmix import Downmix
 from slid_batch.audio.readers import read_blocks
 from slid_batch.audio.resample import resample
-from slid_batch.audio.samples import Audio
+from slid_batch.audio.samples import MOST_TRACKS, Audio, Floats, Samples
 from slid_batch.audio.source import Source
-from slid_batch.audio.spool import collect
+from slid_batch.audio.spool import Track, collect
 from slid_batch.errors import DecodeError
 
 
 @contextmanager
-def decode(file: BinaryIO, *, extension: str = "", scratch: str | None = None) -> Iterator[Audio]:
+def decode(
+    file: BinaryIO, *, extension: str = "", scratch: str | None = None, with_tracks: bool = False
+) -> Iterator[Audio]:
     """Decode a seekable file. The samples can be read until the context ends.
 
     The content decides the format; `extension` matters only for headerless telephone audio.
@@ -27,20 +31,29 @@ def decode(file: BinaryIO, *, extension: str = "", scratch: str | None = None) -
     come out as they are.
     """
     damage = Damage()
-    downmix = Downmix()
     with closing(read_blocks(Source(file), extension, damage)) as blocks:
         first = next(blocks, None)
         if first is None:
             raise DecodeError("the file ends inside its header")
-        mono = (
-            (
-                downmix([to_floats(channel, damage) for channel in channels], checked_rate(rate)),
-                rate,
-            )
-            for channels, rate in chain([first], blocks)
-        )
-        with collect(resample(mono), scratch) as samples:
+        channels = len(first.channels)
+        count = channels if with_tracks and 1 < channels <= MOST_TRACKS else 0
+        with collect(resample(_mixed(chain([first], blocks), count, damage)), scratch) as rows:
             harm = damage.summary()
-            if harm and len(samples) == 0:
+            if harm and len(rows) == 0:
                 raise DecodeError(f"no audio is left: {harm}")
-            yield Audio(samples, first.rate, len(first.channels), harm)
+            columns: Sequence[Samples] = (
+                [Track(rows, column) for column in range(count + 1)] if count else [rows]
+            )
+            yield Audio(columns[0], first.rate, channels, harm, tuple(columns[1:]))
+
+
+def _mixed(blocks: Iterable[Block], tracks: int, damage: Damage) -> Iterator[tuple[Floats, int]]:
+    """Yield the downmix; or that and `tracks` channels as columns."""
+    downmix = Downmix()
+    for raw, rate in blocks:
+        channels = [to_floats(channel, damage) for channel in raw]
+        mix = downmix(channels, checked_rate(rate))
+        if tracks:
+            own = channels if len(channels) == tracks else [mix] * tracks
+            mix = np.column_stack([mix, *own])
+        yield mix, rate

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator
-from itertools import groupby
+from itertools import chain, groupby
 from operator import itemgetter
 
 import numpy as np
@@ -15,23 +15,28 @@ CHUNK = 131_072
 
 
 def resample(blocks: Iterable[tuple[Floats, int]]) -> Iterator[Floats]:
-    """Bring mono blocks, each given with its rate, to 16 kHz. The rate may change on the way."""
+    """Bring blocks, each given with its rate, to 16 kHz. The rate may change on the way.
+
+    A block is mono, or has a column for each track.
+    """
     for rate, group in groupby(blocks, key=itemgetter(1)):
         stretch = (samples for samples, _ in group)
         yield from stretch if rate == SAMPLE_RATE else _resample_from(rate, stretch)
 
 
-def _resample_from(rate: int, blocks: Iterable[Floats]) -> Iterator[Floats]:
-    stream = soxr.ResampleStream(rate, SAMPLE_RATE, 1, dtype="float32", quality="HQ")
+def _resample_from(rate: int, blocks: Iterator[Floats]) -> Iterator[Floats]:
+    first = next(blocks)
+    tracks = math.prod(first.shape[1:])
+    stream = soxr.ResampleStream(rate, SAMPLE_RATE, tracks, dtype="float32", quality="HQ")
     taken = given = 0
-    for block in blocks:
+    for block in chain([first], blocks):
         taken += len(block)
         for start in range(0, len(block), CHUNK):
             resampled = stream.resample_chunk(block[start : start + CHUNK])
             given += len(resampled)
             yield resampled
-    tail = stream.resample_chunk(np.empty(0, np.float32), last=True)
+    tail = stream.resample_chunk(first[:0], last=True)
     yield tail
     # soxr rounds the length to the nearest sample; librosa rounds it up and pads.
     missing = math.ceil(taken * (SAMPLE_RATE / rate)) - given - len(tail)
-    yield np.zeros(max(missing, 0), np.float32)
+    yield np.zeros((max(missing, 0), *first.shape[1:]), np.float32)

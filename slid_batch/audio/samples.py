@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 SAMPLE_RATE = 16_000
+MOST_TRACKS = 8
 
 Floats = NDArray[np.float32]
 
@@ -28,6 +29,8 @@ class Audio:
     channels: int
     damage: str | None = None
     """What was lost or repaired, if anything."""
+    tracks: tuple[Samples, ...] = ()
+    """Each channel by itself, if that was asked for and there are from 2 to `MOST_TRACKS`."""
 
     @property
     def duration(self) -> float:

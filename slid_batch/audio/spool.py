@@ -1,5 +1,6 @@
 """Where decoded samples are kept: in memory, or on the scratch disk if there are many."""
 
+import math
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -17,9 +18,11 @@ SAMPLE_BYTES = np.dtype(np.float32).itemsize
 class Spool:
     """Samples in a file. Not mapped, because Dask counts mapped pages as the worker's memory."""
 
-    def __init__(self, file: IO[bytes], length: int) -> None:
+    def __init__(self, file: IO[bytes], row_shape: tuple[int, ...]) -> None:
         self._file = file
-        self._length = length
+        self._row_shape = row_shape
+        self._row_bytes = SAMPLE_BYTES * math.prod(row_shape)
+        self._length = file.tell() // self._row_bytes
 
     def __len__(self) -> int:
         return self._length
@@ -28,11 +31,24 @@ class Spool:
         start, stop, step = window.indices(self._length)
         if step != 1:
             raise ValueError("spooled samples are read in contiguous windows")
-        samples = np.empty(max(stop - start, 0), np.float32)
-        self._file.seek(start * SAMPLE_BYTES)
+        samples = np.empty((max(stop - start, 0), *self._row_shape), np.float32)
+        self._file.seek(start * self._row_bytes)
         if self._file.readinto(samples) != samples.nbytes:  # type: ignore[attr-defined]
             raise OSError("the scratch file is shorter than what was written to it")
         return samples
+
+
+class Track:
+    """One column of samples that have several."""
+
+    def __init__(self, rows: Samples, column: int) -> None:
+        self._rows, self._column = rows, column
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def __getitem__(self, window: slice, /) -> Floats:
+        return np.ascontiguousarray(self._rows[window][:, self._column])
 
 
 @contextmanager
@@ -43,11 +59,11 @@ def collect(blocks: Iterable[Floats], scratch: str | None) -> Iterator[Samples]:
     length = 0
     for block in remaining:
         held.append(block)
-        length += len(block)
+        length += block.size
         if length > MOST_IN_MEMORY:
             break
     else:
-        samples = held[0] if len(held) == 1 else np.concatenate([np.empty(0, np.float32), *held])
+        samples = held[0] if len(held) == 1 else np.concatenate(held or [np.empty(0, np.float32)])
         held.clear()
         yield samples
         return
@@ -57,4 +73,4 @@ def collect(blocks: Iterable[Floats], scratch: str | None) -> Iterator[Samples]:
             file.write(block.data)
         held.clear()
         file.flush()
-        yield Spool(file, file.tell() // SAMPLE_BYTES)
+        yield Spool(file, block.shape[1:])

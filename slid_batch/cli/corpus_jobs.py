@@ -14,6 +14,19 @@ Corpus = Annotated[
     typer.Argument(metavar="CORPUS", help="A folder, an audio file or a manifest; path or URL."),
 ]
 Features = Annotated[str | None, option("SETS", "Feature sets, with commas.  [default: mfcc44]")]
+Model = Annotated[
+    str | None,
+    option("NAME", "A Whisper size, a model trained in OUT, or a folder.  [default: small]"),
+]
+Languages = Annotated[
+    str | None, option("CODES", "Choose among these only, with commas.  [default: any]")
+]
+MinConfidence = Annotated[
+    float | None, option("P", "A less certain language is unknown.  [default: 0.7]")
+]
+Channels = Annotated[
+    str | None, option("MODE", "split for one party on each channel, or mix.  [default: auto]")
+]
 Layout = Annotated[
     str | None, option("PATTERN", "Labels from a folder's paths, such as '{language}/{gender}'.")
 ]
@@ -32,6 +45,10 @@ def run(
     corpus: Corpus,
     out: Out,
     features: Features = None,
+    model: Model = None,
+    languages: Languages = None,
+    min_confidence: MinConfidence = None,
+    channels: Channels = None,
     layout: Layout = None,
     failure_budget: FailureBudget = None,
     allow_deletions: AllowDeletions = False,
@@ -60,3 +77,30 @@ def extract(
 ) -> None:
     """Write features for every slice of every recording."""
     print(slid_batch.extract(**context.params))
+
+
+@app.command()
+def identify(
+    context: typer.Context,
+    corpus: Corpus,
+    out: Out,
+    model: Model = None,
+    languages: Languages = None,
+    min_confidence: MinConfidence = None,
+    channels: Channels = None,
+    layout: Layout = None,
+    failure_budget: FailureBudget = None,
+    allow_deletions: AllowDeletions = False,
+    retry_failed: RetryFailed = False,
+    config: ConfigFile = None,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
+) -> None:
+    """Name the language of every recording, and find where it changes."""
+    print(slid_batch.identify(**context.params))
+
+
+@app.command()
+def fetch(context: typer.Context, model: Model = None, config: ConfigFile = None) -> None:
+    """Download the models that `run` needs, so that it works offline."""
+    print(*slid_batch.fetch(**context.params), sep="\n")

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, TypedDict, Unpack
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 
-from slid_batch.config.settings import Config, Options, Settings, load_settings
+from slid_batch.config.settings import Config, Settings, load_settings
 from slid_batch.engine.run import Request, run_stages
-from slid_batch.engine.stage import Stage
+from slid_batch.engine.stage import Stage, with_needs
 from slid_batch.engine.store import Store
 from slid_batch.engine.summary import RunSummary
 from slid_batch.stages import catalogue
@@ -15,6 +15,8 @@ from slid_batch.storage import Location, PathOrUrl
 
 if TYPE_CHECKING:
     from distributed import Client
+
+Names = str | Sequence[str]
 
 
 class JobOptions(TypedDict, total=False):
@@ -30,55 +32,67 @@ class JobOptions(TypedDict, total=False):
     retry_failed: bool
 
 
-def run(
-    corpus: PathOrUrl,
-    out: PathOrUrl,
-    *,
-    features: str | Sequence[str] | None = None,
-    **options: Unpack[JobOptions],
-) -> RunSummary:
+class ExtractOptions(JobOptions, total=False):
+    features: Names | None
+
+
+class IdentifyOptions(JobOptions, total=False):
+    model: PathOrUrl | None
+    languages: Names | None
+    min_confidence: float | None
+    channels: str | None
+
+
+class RunOptions(ExtractOptions, IdentifyOptions, total=False):
+    pass
+
+
+_SECTIONS = {
+    "corpus": ("layout", "failure_budget"),
+    "extract": ("features",),
+    "speech": ("channels",),
+    "identify": ("model", "languages", "min_confidence"),
+    "cluster": ("workers", "scheduler"),
+}
+
+
+def run(corpus: PathOrUrl, out: PathOrUrl, **options: Unpack[RunOptions]) -> RunSummary:
     """Bring every table in `out` up to date with `corpus`, decoding each file once."""
-    own = {"extract": {"features": features}}
-    return _start("run", corpus, out, catalogue.feature_stages, own, options)
+    return start_job("run", corpus, out, catalogue.run_stages, options, RunOptions)
 
 
-def extract(
-    corpus: PathOrUrl,
-    out: PathOrUrl,
-    *,
-    features: str | Sequence[str] | None = None,
-    **options: Unpack[JobOptions],
-) -> RunSummary:
+def extract(corpus: PathOrUrl, out: PathOrUrl, **options: Unpack[ExtractOptions]) -> RunSummary:
     """Bring the feature tables in `out` up to date with `corpus`."""
-    own = {"extract": {"features": features}}
-    return _start("extract", corpus, out, catalogue.feature_stages, own, options)
+    return start_job("extract", corpus, out, catalogue.extract_stages, options, ExtractOptions)
 
 
-def _start(
+def identify(corpus: PathOrUrl, out: PathOrUrl, **options: Unpack[IdentifyOptions]) -> RunSummary:
+    """Bring `languages` and `language_spans` in `out` up to date with `corpus`."""
+    return start_job("identify", corpus, out, catalogue.identify_stages, options, IdentifyOptions)
+
+
+def start_job(
     command: str,
     corpus: PathOrUrl,
     out: PathOrUrl,
-    choose_stages: Callable[[Settings], list[Stage]],
-    own_options: Options,
-    options: JobOptions,
+    choose_stages: Callable[[Settings, Store], list[Stage]],
+    options: Mapping[str, Any],
+    accepted: Any,
 ) -> RunSummary:
-    if unknown := options.keys() - JobOptions.__optional_keys__:
+    if unknown := options.keys() - accepted.__optional_keys__:
         raise TypeError(f"{command}() got an unexpected keyword argument {min(unknown)!r}")
     store = Store(Location.parse(out))
-    shared = {
-        "corpus": {key: options.get(key) for key in ("layout", "failure_budget")},
-        "cluster": {key: options.get(key) for key in ("workers", "scheduler")},
-    }
-    settings = load_settings(
-        options.get("config"), {**shared, **own_options}, remembered=store.state().get("settings")
-    )
+    given = {name: {key: options.get(key) for key in keys} for name, keys in _SECTIONS.items()}
+    remembered = store.state().get("settings")
+    settings = load_settings(options.get("config"), given, remembered=remembered)
+    stages = with_needs(choose_stages(settings, store))
     return run_stages(
         Request(
             command,
             Location.parse(corpus),
             store,
-            choose_stages(settings),
-            catalogue.CATALOGUE,
+            stages,
+            {**catalogue.CATALOGUE, **{stage.name: stage.tables for stage in stages}},
             settings,
             client=options.get("client"),
             allow_deletions=options.get("allow_deletions", False),

@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from slid_batch.config.section import COMMA_LIST, FeatureSetName, Section
+from slid_batch.config.section import COMMA_LIST, FeatureSetName, ModelName, Section
 
 
 class CorpusSettings(Section):
@@ -29,12 +29,16 @@ class SlicingSettings(Section):
 
 class ExtractSettings(Section):
     features: Annotated[tuple[FeatureSetName, ...], COMMA_LIST, Field(min_length=1)] = ("mfcc44",)
-    encoder: str = Field(default="small", min_length=1)
+    encoder: ModelName = "small"
+
+
+class SpeechSettings(Section):
+    channels: Literal["auto", "split", "mix"] = "auto"
 
 
 class IdentifySettings(Section):
-    model: str = Field(default="small", min_length=1)
-    scout: str = Field(default="auto", min_length=1)
+    model: ModelName = "small"
+    scout: ModelName = "auto"
     languages: Annotated[tuple[str, ...], COMMA_LIST] = ()
     min_confidence: float = Field(default=0.7, ge=0, le=1)
 
@@ -47,5 +51,6 @@ class JobSections(Section):
     corpus: CorpusSettings = CorpusSettings()
     slicing: SlicingSettings = SlicingSettings()
     extract: ExtractSettings = ExtractSettings()
+    speech: SpeechSettings = SpeechSettings()
     identify: IdentifySettings = IdentifySettings()
     hardware: HardwareSettings = HardwareSettings()

@@ -1,8 +1,9 @@
 """What all sections of the settings share."""
 
-from typing import Literal
+import os
+from typing import Annotated, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 FeatureSetName = Literal["mfcc44", "encoder"]
 
@@ -15,7 +16,18 @@ def _names(value: object) -> object:
     return value
 
 
+def _model_name(value: object) -> object:
+    """Make a path absolute: OUT remembers it, and the next run may start in another folder."""
+    if not isinstance(value, str | os.PathLike):
+        return value
+    text = os.path.expanduser(value)
+    contents = (text, f"{text}/model.json", f"{text}/config.json")
+    is_path = isinstance(value, os.PathLike) or any(map(os.path.isfile, contents))
+    return os.path.realpath(text) if is_path else text
+
+
 COMMA_LIST = BeforeValidator(_names)
+ModelName = Annotated[str, Field(min_length=1), BeforeValidator(_model_name)]
 
 
 class Section(BaseModel):

@@ -19,6 +19,8 @@ _GENDERS = {
 }
 # langcodes follows CLDR, which folds these ISO 639-1 codes into others.
 _OWN_CODES = {"tl": "tl", "tgl": "tl", "tw": "tw", "twi": "tw", "sh": "sh", "hbs": "sh"}
+# Written standards that no ear tells from the language that they are a form of.
+_SPOKEN_AS = {"nb": "no", "fil": "tl"}
 _QUALIFIER = re.compile(r"(\(.*\)|[\s_-][a-z]{2})$")
 _SHORTEST_QUALIFIED_NAME = 4
 
@@ -45,7 +47,8 @@ def language_code(typed: str | None) -> str | None:
 
 def language_key(language: str) -> str:
     """Return what all spellings of one language share, with or without a two-letter code."""
-    return standard_code(language) or language.casefold()
+    code = standard_code(language)
+    return _SPOKEN_AS.get(code, code) if code else language.casefold()
 
 
 def gender_name(typed: str | None) -> str | None:

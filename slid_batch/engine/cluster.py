@@ -43,11 +43,12 @@ def connect(
     *,
     preload: Sequence[str] = (),
     worker_memory: int = 2**30,
+    most_workers: int = sys.maxsize,
 ) -> Iterator[Client]:
     """Yield `client`, a client of the scheduler, or one of a new local cluster.
 
     Local workers import `preload` once between them, and are as many as there are cores with
-    `worker_memory` bytes to go round.
+    `worker_memory` bytes to go round, up to `most_workers`.
     """
     if client is not None:
         if settings.workers or settings.scheduler:
@@ -57,7 +58,7 @@ def connect(
         with _connect_to(settings.scheduler) as client:
             yield client
     else:
-        with _local_cluster(settings.workers, preload, worker_memory) as client:
+        with _local_cluster(settings.workers, preload, worker_memory, most_workers) as client:
             yield client
 
 
@@ -77,7 +78,7 @@ def _connect_to(scheduler: str) -> Client:
 
 @contextmanager
 def _local_cluster(
-    workers: int | None, preload: Sequence[str], worker_memory: int
+    workers: int | None, preload: Sequence[str], worker_memory: int, most_workers: int
 ) -> Iterator[Client]:
     method = _start_fork_server(preload)
 
@@ -85,7 +86,7 @@ def _local_cluster(
     import distributed.system
 
     fitting = min(dask.system.CPU_COUNT, distributed.system.MEMORY_LIMIT // worker_memory)
-    workers = workers or max(fitting, 1)
+    workers = min(workers or max(fitting, 1), most_workers)
     with (
         _silenced(logging.getLogger("distributed")),
         dask.config.set({**_DASK_SETTINGS, "distributed.worker.multiprocessing-method": method}),

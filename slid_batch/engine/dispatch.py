@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from slid_batch.engine import worker
 from slid_batch.engine.shards import Shard
+from slid_batch.engine.stage import Stage
 from slid_batch.engine.worker import Job, Receipt
 from slid_batch.errors import SlidError
 
@@ -26,6 +27,15 @@ def count_slots(client: Client) -> int:
     if not slots:
         _log.warning("the cluster has no workers yet; waiting for them")
     return slots or _SLOTS_TO_COME
+
+
+def prepare_workers(client: Client, stages: Sequence[Stage]) -> None:
+    """Have the workers load their models, so that one that cannot does no harm."""
+    loading = [
+        client.submit(worker.prepare, stages, workers=address, allow_other_workers=True, pure=False)
+        for address in list(client.nthreads()) or [None]
+    ]
+    client.gather(loading)
 
 
 def run_tasks(

@@ -30,7 +30,7 @@ class Revision:
 
 @dataclass
 class Plan:
-    """`work` is the recordings to decode.
+    """`work` is the recordings to process.
 
     It has a column for each stage, with the name of the part that holds the recording's current
     result, or null where the stage must run.
@@ -46,6 +46,10 @@ class Plan:
 
 def part_column(stage: str) -> str:
     return f"part:{stage}"
+
+
+def due_stages(work: pa.Table, stages: Sequence[Stage]) -> list[Stage]:
+    return [stage for stage in stages if work[part_column(stage.name)].null_count]
 
 
 def make_plan(
@@ -68,7 +72,7 @@ def make_plan(
         now = recordings.select(["file_version", *LABELS]).take(places)
         keep = _mask(places.is_valid()) & ~_differs(rows["file_version"], now["file_version"])
         if ledger.stage in fingerprints:
-            keep &= _mask(pc.equal(rows["fingerprint"], fingerprints[ledger.stage]))
+            keep &= _mask(pc.starts_with(rows["fingerprint"], fingerprints[ledger.stage]))
             keep &= ~_mask(pc.is_in(rows["status"], retried))
         relabel = keep & reduce(np.logical_or, (_differs(rows[c], now[c]) for c in LABELS))
         indices = places.fill_null(0).to_numpy()

@@ -14,7 +14,7 @@ from slid_batch.corpus.reading import read_corpus
 from slid_batch.engine import dispatch, lock, shards, worker
 from slid_batch.engine.cluster import connect
 from slid_batch.engine.guards import refuse_mass_deletion, refuse_swapped_arguments
-from slid_batch.engine.plan import Plan, make_plan
+from slid_batch.engine.plan import Plan, due_stages, make_plan
 from slid_batch.engine.progress import show_progress
 from slid_batch.engine.run_folder import RunFolder, new_run_id
 from slid_batch.engine.stage import Stage
@@ -109,16 +109,24 @@ def _carry_out(request: Request, plan: Plan, summary: RunSummary, folder: RunFol
     if not (len(plan.work) or plan.revisions):
         commit_to_plan()
         return
-    modules = [worker.__name__]
-    if len(plan.work):
-        modules += ["slid_batch.audio.decode", *(m for stage in stages for m in stage.modules)]
-    memory = max(stage.worker_memory for stage in stages)
+    due = due_stages(plan.work, stages)
+    if request.client is None and request.settings.cluster.scheduler is None:
+        for model in (model for stage in due for model in stage.models):
+            model.fetch()
+    modules = [worker.__name__, *(module for stage in due for module in stage.modules)]
+    modules += ["slid_batch.audio.decode"] if any(stage.listens for stage in due) else []
     job = Job(request.corpus, store.root, store.staging / summary.run_id, stages, request.catalogue)
     with connect(
-        request.settings.cluster, request.client, preload=modules, worker_memory=memory
+        request.settings.cluster,
+        request.client,
+        preload=modules,
+        worker_memory=max(stage.worker_memory for stage in due or stages),
+        most_workers=len(plan.work) + len(plan.revisions),
     ) as client:
         # Nothing stored is touched until there is a cluster to replace it.
         slots = dispatch.count_slots(client)
+        if any(stage.models for stage in due):
+            dispatch.prepare_workers(client, due)
         commit_to_plan()
         _revise(client, plan, job, store)
         if len(plan.work):

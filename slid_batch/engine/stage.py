@@ -5,18 +5,22 @@ from __future__ import annotations
 import hashlib
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import pyarrow as pa
 
 from slid_batch.audio.samples import Audio
+from slid_batch.pretrained import Pretrained
 
 Status = Literal["deferred", "failed", "too_short", "no_speech", "damaged", "ok"]
 
 Columns = Mapping[str, Any]
-"""Rows of one recording by column: NumPy arrays or lists of one length."""
+"""Rows of one recording by column: NumPy arrays or lists of one length.
+
+A list of floats in each row is a 2-D array, in which NaN pads the shorter rows.
+"""
 
 
 @dataclass(frozen=True)
@@ -43,7 +47,20 @@ class Result:
     rows: Mapping[str, Columns] = field(default_factory=dict)
 
 
-Processor = Callable[[Audio], Result]
+@dataclass(frozen=True)
+class Given:
+    """What a stage works from: the results of the stages that it needs, by name, and the audio."""
+
+    results: Mapping[str, Result]
+    decoded: Audio | None = None
+
+    @property
+    def audio(self) -> Audio:
+        assert self.decoded is not None, "only a stage that listens is given audio"
+        return self.decoded
+
+
+Processor = Callable[[Given], Result]
 
 
 class Stage(ABC):
@@ -56,10 +73,19 @@ class Stage(ABC):
     modules: tuple[str, ...] = ()
     """What `load` imports, for local workers to import once between them."""
     worker_memory: int = 2**30
+    needs: tuple[Stage, ...] = ()
+    """Their results are computed first, or read from OUT. If one failed, so does this stage."""
+    models: tuple[Pretrained, ...] = ()
+    listens: bool = True
+    """False if the results of `needs` are enough, so that nothing need be decoded."""
+    wants_tracks: bool = False
 
     @abstractmethod
     def identity(self) -> dict[str, Any]:
-        """Return all that decides the rows, as JSON values. A change redoes the stage."""
+        """Return all that decides the rows, as JSON values. A change redoes the stage.
+
+        That includes the fingerprints of `needs`.
+        """
 
     @abstractmethod
     def load(self) -> Processor:
@@ -67,7 +93,14 @@ class Stage(ABC):
 
     @property
     def fingerprint(self) -> str:
+        """Stored rows are current if their fingerprint begins with this."""
         return fingerprint_of(self.identity())
+
+
+def with_needs(stages: Iterable[Stage]) -> list[Stage]:
+    """Return each of `stages` once, after all that it needs."""
+    ordered = (each for stage in stages for each in (*with_needs(stage.needs), stage))
+    return list({stage.name: stage for stage in ordered}.values())
 
 
 def fingerprint_of(identity: Mapping[str, Any]) -> str:

@@ -2,23 +2,24 @@
 
 from __future__ import annotations
 
-import itertools
 import logging
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 
+from slid_batch.audio.samples import Audio
 from slid_batch.corpus.recordings import extension_of, locate
 from slid_batch.engine import parts
 from slid_batch.engine.allocator import reuse_freed_memory
 from slid_batch.engine.parts import Draft, Part
-from slid_batch.engine.plan import part_column
+from slid_batch.engine.plan import due_stages, part_column
+from slid_batch.engine.results import DESCRIPTION, Stored, gather, read_needed
 from slid_batch.engine.shards import Shard
-from slid_batch.engine.stage import Processor, Result, Stage, Table
+from slid_batch.engine.stage import Given, Processor, Result, Stage
 from slid_batch.engine.store import Catalogue
 from slid_batch.errors import DecodeError
 from slid_batch.storage import Location, redact
@@ -27,7 +28,8 @@ Row = dict[str, Any]
 
 _log = logging.getLogger(__name__)
 _loading = threading.Lock()
-_processors: dict[str, tuple[str, Processor]] = {}
+_processors: dict[str, tuple[object, Processor]] = {}
+_FAULTS = ("failed", "deferred")
 _FAULTS_PER_RECEIPT = 20
 
 
@@ -56,22 +58,29 @@ class Receipt:
 def load(stage: Stage) -> Processor:
     """Set a stage up once for each worker process. New settings replace the old."""
     with _loading:
-        if _processors.get(stage.name, ("",))[0] != stage.fingerprint:
+        # Stages of one fingerprint give the same rows, but may be given different things.
+        key = stage.fingerprint, stage.listens
+        if _processors.get(stage.name, (None,))[0] != key:
             reuse_freed_memory()
             _processors.pop(stage.name, None)
-            _processors[stage.name] = stage.fingerprint, stage.load()
+            _processors[stage.name] = key, stage.load()
         return _processors[stage.name][1]
+
+
+def prepare(stages: Sequence[Stage]) -> None:
+    for stage in stages:
+        load(stage)
 
 
 def process(shard: Shard, job: Job) -> Receipt:
     recordings = shard.read()
-    processors = {
-        stage.name: load(stage)
-        for stage in job.stages
-        if recordings[part_column(stage.name)].null_count
-    }
-    scratch = _scratch_folder()
-    outcomes = [_process_file(row, job, processors, scratch) for row in recordings.to_pylist()]
+    stages = due_stages(recordings, job.stages)
+    processors = {stage.name: load(stage) for stage in stages}
+    stored, scratch = read_needed(job.out, recordings, stages), _scratch_folder()
+    outcomes = [
+        _process_file(row, job, processors, stored[row["recording_id"]], scratch)
+        for row in recordings.to_pylist()
+    ]
     return _write(shard, job, recordings, outcomes)
 
 
@@ -79,7 +88,7 @@ def record_crash(shard: Shard, job: Job) -> Receipt:
     """Record as failed a file that kills every worker that it is given to alone."""
     recordings = shard.read()
     crash = Result("failed", "it crashes the worker, or needs more memory than a worker has")
-    outcomes = [(row, dict.fromkeys(_due(row, job), crash)) for row in recordings.to_pylist()]
+    outcomes = [(row, {s.name: crash for s in _due(row, job)}) for row in recordings.to_pylist()]
     return _write(shard, job, recordings, outcomes)
 
 
@@ -96,36 +105,67 @@ def revise(task: tuple[Shard, Part], job: Job) -> Receipt:
     return Receipt([draft])
 
 
-def _due(row: Row, job: Job) -> list[str]:
-    return [stage.name for stage in job.stages if row[part_column(stage.name)] is None]
+def _due(row: Row, job: Job) -> list[Stage]:
+    return [stage for stage in job.stages if row[part_column(stage.name)] is None]
 
 
 def _process_file(
-    row: Row, job: Job, processors: Mapping[str, Processor], scratch: str | None
+    row: Row,
+    job: Job,
+    processors: Mapping[str, Processor],
+    stored: Mapping[str, Stored],
+    scratch: str | None,
 ) -> tuple[Row, dict[str, Result]]:
+    due = _due(row, job)
+    names = [stage.name for stage in due]
+    if row["file_version"] is None:
+        return row, dict.fromkeys(names, Result("failed", "there is no such file"))
+    results = {name: earlier.result for name, earlier in stored.items()}
+    for earlier in stored.values():
+        row |= earlier.description
+    listeners = [stage for stage in due if stage.listens and not _inherited_fault(stage, results)]
+    try:
+        with _decoded(row, job, listeners, scratch) if listeners else nullcontext() as audio:
+            for stage in due:
+                results[stage.name] = _run(
+                    stage, processors[stage.name], Given(results, audio), row
+                )
+    except Exception as error:
+        results = dict.fromkeys(names, _fault(error, row))
+    return row, {name: results[name] for name in names}
+
+
+@contextmanager
+def _decoded(
+    row: Row, job: Job, listeners: Sequence[Stage], scratch: str | None
+) -> Iterator[Audio]:
+    """Decode a file, and describe it in `row`."""
     from slid_batch.audio.decode import decode  # The client needs no codecs.
 
-    due = _due(row, job)
-    if row["file_version"] is None:
-        return row, dict.fromkeys(due, Result("failed", "there is no such file"))
-    results: dict[str, Result] = {}
+    source = locate(job.corpus, row["location"])
+    extension = extension_of(source.path)
+    with_tracks = any(stage.wants_tracks for stage in listeners)
+    with (
+        source.open() as file,
+        decode(file, extension=extension, scratch=scratch, with_tracks=with_tracks) as audio,
+    ):
+        row |= {name: getattr(audio, name) for name in DESCRIPTION}
+        yield audio
+
+
+def _run(stage: Stage, processor: Processor, given: Given, row: Row) -> Result:
+    if fault := _inherited_fault(stage, given.results):
+        return fault
     try:
-        source = locate(job.corpus, row["location"])
-        extension = extension_of(source.path)
-        with source.open() as file, decode(file, extension=extension, scratch=scratch) as audio:
-            row |= {
-                "duration": audio.duration,
-                "sample_rate": audio.sample_rate,
-                "channels": audio.channels,
-            }
-            for name in due:
-                try:
-                    results[name] = _with_damage(processors[name](audio), audio.damage)
-                except Exception as error:
-                    results[name] = _fault(error, row)
+        result = processor(given)
     except Exception as error:
-        results = dict.fromkeys(due, _fault(error, row))
-    return row, results
+        return _fault(error, row)
+    return _with_damage(result, given.audio.damage) if stage.listens else result
+
+
+def _inherited_fault(stage: Stage, results: Mapping[str, Result]) -> Result | None:
+    needed = (results[need.name] for need in stage.needs if need.name in results)
+    return next((result for result in needed if result.status in _FAULTS), None)
 
 
 def _with_damage(result: Result, damage: str | None) -> Result:
@@ -164,12 +204,13 @@ def _write(
             continue
         fingerprint = stage.fingerprint
         entries = [row | vars(result) | {"fingerprint": fingerprint} for row, result in done]
+        by_id = {row["recording_id"]: result for row, result in done}
         drafts.append(
             parts.write_draft(
                 job.staging,
                 Part(stage.name, shard.name, (), stage.identity()),
                 ledger=pa.Table.from_pylist(entries, parts.ledger_table(stage.name).schema),
-                contents=[(table, _gather(table, done)) for table in stage.tables],
+                contents=[(table, gather(table, by_id)) for table in stage.tables],
                 recordings=recordings,
             )
         )
@@ -177,27 +218,8 @@ def _write(
         row["recording_id"]: f"{row['recording_id']}: {result.status}, {result.reason}"
         for row, results in outcomes
         for result in results.values()
-        if result.status in ("failed", "deferred")
+        if result.status in _FAULTS
     }
-    seconds = sum(row.get("duration", 0.0) for row, _ in outcomes)
+    seconds = sum(row.get("duration") or 0.0 for row, _ in outcomes)
     first_faults = list(faults.values())[:_FAULTS_PER_RECEIPT]
     return Receipt(drafts, len(outcomes), seconds, len(faults), first_faults)
-
-
-def _gather(table: Table, done: Sequence[tuple[Row, Result]]) -> pa.Table:
-    """Join the recordings' rows into one Arrow table; the label columns stay empty for now."""
-    owned = [
-        (row, result.rows[table.folder]) for row, result in done if table.folder in result.rows
-    ]
-    if not owned:
-        return table.schema.empty_table()
-    counts = [len(next(iter(columns.values()))) for _, columns in owned]
-    ids = pa.array([row["recording_id"] for row, _ in owned])
-    arrays = {"recording_id": ids.take(np.repeat(np.arange(len(owned)), counts))}
-    for name in owned[0][1]:
-        pieces = [columns[name] for _, columns in owned]
-        is_numeric = isinstance(pieces[0], np.ndarray)
-        values = np.concatenate(pieces) if is_numeric else list(itertools.chain(*pieces))
-        arrays[name] = pa.array(values, table.schema.field(name).type)
-    blanks = {f.name: pa.nulls(sum(counts), f.type) for f in table.schema if f.name not in arrays}
-    return pa.table(arrays | blanks, schema=table.schema)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
@@ -45,7 +46,7 @@ class Arithmetic:
     def linear(self, weight: Tensor, bias: Tensor | None = None) -> Linear:
         bias = torch.zeros(len(weight)) if bias is None else bias
         if self.name == "int8":
-            return _Int8Linear(weight, bias, _largest_weight())
+            return _Int8Linear(weight, bias)
         kind = getattr(torch, self.name)
         weight, bias = weight.to(self.device, kind), bias.to(self.device, kind)
         if self.device == "cpu" and _has_onednn() and (kind == torch.float32 or _has_bfloat16()):
@@ -59,21 +60,40 @@ class Arithmetic:
 class _Int8Linear:
     """A scale for each output and for each input row. One for all rows costs accuracy."""
 
-    def __init__(self, weight: Tensor, bias: Tensor, largest: int) -> None:
-        levels, scales = _quantise(weight.contiguous().numpy(), largest)
-        signed = torch.from_numpy((levels ^ _ZERO_POINT).view(np.int8))
-        self._weight = torch.ops.onednn.qlinear_prepack(signed, None)
-        self._scales = torch.from_numpy(scales[:, 0])
-        self._zeros = torch.zeros(len(weight), dtype=torch.int64)
+    def __init__(self, weight: Tensor, bias: Tensor) -> None:
+        self._multiply = (_onednn_product if _has_vnni() else _fbgemm_product)(weight)
         self._bias = bias
 
     def __call__(self, rows: Tensor) -> Tensor:
         levels, scales = map(torch.from_numpy, _quantise(rows.contiguous().numpy(), 127))
-        products = torch.ops.onednn.qlinear_pointwise.default(
-            *(levels, 1.0, _ZERO_POINT, self._weight, self._scales, self._zeros, None),
-            *(1.0, 0, torch.float32, "none", [], ""),
-        )
+        products = self._multiply(levels)
         return torch.addcmul(self._bias, products, scales, out=products)
+
+
+def _onednn_product(weight: Tensor) -> Linear:
+    signed, scales, zeros = _quantise_weight(weight, 127)
+    packed = torch.ops.onednn.qlinear_prepack(signed, None)
+    return lambda levels: torch.ops.onednn.qlinear_pointwise.default(
+        *(levels, 1.0, _ZERO_POINT, packed, scales, zeros, None),
+        *(1.0, 0, torch.float32, "none", [], ""),
+    )
+
+
+def _fbgemm_product(weight: Tensor) -> Linear:
+    """Without VNNI, oneDNN is slow, and sums of 16 bits overflow unless weights have only 7."""
+    signed, scales, zeros = _quantise_weight(weight, 63)
+    with warnings.catch_warnings(action="ignore"):  # Deprecated, but there in the pinned torch.
+        quantised = torch._make_per_channel_quantized_tensor(signed, scales.double(), zeros, 0)
+    torch.backends.quantized.engine = "fbgemm"
+    packed = torch.ops.quantized.linear_prepack(quantised, None)
+    multiply = torch.ops.quantized.linear_with_input_q_dq_qweight_dq_output_fp32.default
+    return lambda levels: multiply(levels.float().sub_(_ZERO_POINT), 1.0, _ZERO_POINT, packed)
+
+
+def _quantise_weight(weight: Tensor, largest: int) -> tuple[Tensor, Tensor, Tensor]:
+    levels, scales = _quantise(weight.contiguous().numpy(), largest)
+    signed = torch.from_numpy((levels ^ _ZERO_POINT).view(np.int8))
+    return signed, torch.from_numpy(scales[:, 0]), torch.zeros(len(weight), dtype=torch.int64)
 
 
 @compiled("Tuple((u1[:, ::1], f4[:, ::1]))(f4[:, ::1], i8)")
@@ -96,11 +116,10 @@ def _quantise(rows: Floats, largest: int) -> tuple[NDArray[np.uint8], Floats]:
 
 
 @cache
-def _largest_weight() -> int:
-    """Without VNNI, pairs of products are summed in 16 bits, which only 7-bit weights survive."""
-    ones = torch.ones(64, 64)
-    is_exact = torch.allclose(_Int8Linear(ones, torch.zeros(64), 127)(ones), 64 * ones)
-    return 127 if is_exact else 63
+def _has_vnni() -> bool:
+    """Found by trying the largest products, as oneDNN can be told to leave VNNI unused."""
+    sums = _onednn_product(torch.ones(64, 64))(torch.full((64, 64), 255, dtype=torch.uint8))
+    return torch.allclose(sums, torch.tensor(64.0 * 127))
 
 
 def _has_onednn() -> bool:

@@ -20,6 +20,7 @@ _REVISIONS = {
     "medium": "abdf7c39ab9d0397620ccaea8974cc764cd0953e",
     "large-v3-turbo": "41f01f3fe87f28c78e2fbf8b568835947dd65ed9",
 }
+SIZES = tuple(_REVISIONS)
 _OTHER_SIZES = r"large(-v[23])?|(tiny|base|small|medium)\.en"
 _ISO_CODES = {"jw": "jv"}
 
@@ -64,8 +65,15 @@ class Checkpoint:
         return int(self.sizes["d_model"])
 
     @property
-    def encoder_weights(self) -> int:
-        return int(12 * self.width**2 * self.sizes["encoder_layers"])
+    def cpu_seconds_per_hour(self) -> float:
+        """A rough cost of encoding."""
+        return float(1.2e-5 * self.width**2 * self.sizes["encoder_layers"])
+
+    @property
+    def memory(self) -> int:
+        """Rough bytes for a worker: its libraries, audio and a scout, then these weights."""
+        layers = self.sizes["encoder_layers"] + self.sizes["decoder_layers"]
+        return int(2**30 + 30 * self.width**2 * layers)
 
     @property
     def weights_file(self) -> Path:

@@ -1,7 +1,8 @@
 """Whisper, cut down to what names a language: the encoder, and one decoder step.
 
 Whisper pads every clip to 30 s, and is less accurate without the padding. Here a few frames stand
-for all of it, each weighted in attention by the number that it replaces.
+for all of it, each weighted in attention by the number that it replaces. In the same way, the later
+layers see only every second frame of the speech.
 """
 
 from __future__ import annotations
@@ -126,13 +127,22 @@ class _DecoderLayer:
 
 
 class Whisper:
-    """`languages` are the ISO codes of its logits."""
+    """`languages` are the ISO codes of its logits.
+
+    With 1,500 `padding_frames` and a `full_share` of 1, this is Whisper exactly.
+    """
 
     def __init__(
-        self, checkpoint: Checkpoint, arithmetic: Arithmetic, *, padding_frames: int = 32
+        self,
+        checkpoint: Checkpoint,
+        arithmetic: Arithmetic,
+        *,
+        padding_frames: int = 32,
+        full_share: float = 0.5,
     ) -> None:
         self._padding_frames = padding_frames
         sizes = checkpoint.sizes
+        self._full_layers = round(full_share * sizes["encoder_layers"])
         weights = _Weights(checkpoint.weights_file, arithmetic)
         encoder, decoder = weights / "encoder", weights / "decoder"
         self._device = arithmetic.device
@@ -159,20 +169,20 @@ class Whisper:
     @torch.inference_mode()
     def states(self, samples: Floats) -> Floats:
         """Return the encoder's state for each 20 ms of at most `LONGEST` samples."""
-        frames, _ = self._encode(samples)
-        return frames[: -(-len(samples) // _FRAME)].cpu().numpy()
+        frames, counts = self._encode(samples)
+        return frames.repeat_interleave(counts, dim=0)[: -(-len(samples) // _FRAME)].cpu().numpy()
 
     @torch.inference_mode()
     def logits(self, samples: Floats) -> Floats:
         """Return a logit for each of `languages`, from at most `LONGEST` samples."""
-        frames, log_counts = self._encode(samples)
-        token = self._start
+        frames, counts = self._encode(samples)
+        token, log_counts = self._start, counts.log()
         for layer in self._decoder:
             token = layer(token, frames, log_counts)
         return (self._embeddings @ self._decoder_norm(token)[0]).cpu().numpy()
 
     def _encode(self, samples: Floats) -> tuple[Tensor, Tensor]:
-        """Return the frames, and the logarithm of how many of Whisper's 1,500 each stands for."""
+        """Return the frames, and how many of Whisper's 1,500 each stands for."""
         heard = len(samples) // _FRAME + _FADING_FRAMES
         padded = np.pad(samples, (0, (heard + 1) * _FRAME - len(samples)))
         frames = torch.from_numpy(log_mel(padded, bands=self._bands)).to(self._device)
@@ -185,7 +195,15 @@ class Whisper:
         edges = torch.from_numpy(np.union1d(np.arange(heard), padding)).to(self._device)
         frames = frames[edges[:-1].clamp(max=heard - 1)]
         frames += self._positions[(edges[:-1] + edges[1:]) // 2]
-        log_counts = edges.diff().log()
-        for layer in self._encoder:
-            frames = layer(frames, log_counts)
-        return self._encoder_norm(frames), log_counts
+        counts = edges.diff()
+        for depth, layer in enumerate(self._encoder):
+            if depth == self._full_layers:
+                frames, counts = _thin(frames, counts, pairs=(heard - _FADING_FRAMES) // 2)
+            frames = layer(frames, counts.log())
+        return self._encoder_norm(frames), counts
+
+
+def _thin(frames: Tensor, counts: Tensor, *, pairs: int) -> tuple[Tensor, Tensor]:
+    """Let one frame stand for each of the first pairs. Their mean would serve less well."""
+    speech, rest = slice(0, 2 * pairs, 2), slice(2 * pairs, None)
+    return torch.cat([frames[speech], frames[rest]]), torch.cat([2 * counts[speech], counts[rest]])

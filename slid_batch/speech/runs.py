@@ -24,3 +24,21 @@ def bridge(ranges: Ranges, *, gap: int) -> Ranges:
 
 def length_of(ranges: Ranges) -> int:
     return int((ranges[:, 1] - ranges[:, 0]).sum())
+
+
+def overlaps(ranges: Ranges, others: Ranges) -> NDArray[np.int64]:
+    """Return how much of each of `ranges` lies in `others`, which are sorted and apart."""
+    covered = np.cumsum(np.diff(others, prepend=others[:, :1]))
+    before = np.interp(ranges, np.r_[-1, others.ravel()], np.r_[0, covered])
+    return np.rint(before[:, 1] - before[:, 0]).astype(np.int64)
+
+
+def intersect(ranges: Ranges, others: Ranges) -> Ranges:
+    """Return what lies in both. Each must be sorted and apart."""
+    firsts = np.searchsorted(ranges[:, 1], others[:, 0], side="right")
+    lasts = np.searchsorted(ranges[:, 0], others[:, 1])
+    pieces = (
+        np.clip(ranges[first:last], *other)
+        for first, last, other in zip(firsts, lasts, others, strict=True)
+    )
+    return np.concatenate([ranges[:0], *pieces])

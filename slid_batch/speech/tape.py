@@ -2,12 +2,26 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 import numpy as np
+from numpy.typing import NDArray
 
 from slid_batch.audio.samples import SAMPLE_RATE, Floats, Samples
 from slid_batch.speech.runs import Ranges, bridge
 
 _BREATH = SAMPLE_RATE // 5
+
+
+class Pauses(NamedTuple):
+    """Sorted places on a tape where nobody speaks, and how long each pause was, in samples."""
+
+    places: NDArray[np.int64]
+    lengths: NDArray[np.int64]
+
+    def length_at(self, place: int) -> int:
+        first, last = np.searchsorted(self.places, [place, place + 1])
+        return int(self.lengths[first:last].sum())
 
 
 class Tape:
@@ -39,3 +53,14 @@ class Tape:
         edges = np.clip(self.splices[first : last + 1], start, end)
         shifts = self.ranges[first:last, 0] - self.splices[first:last]
         return np.column_stack([edges[:-1] + shifts, edges[1:] + shifts])
+
+    def place_of(self, samples: NDArray[np.int64]) -> NDArray[np.int64]:
+        """Return where on the tape each of the recording's samples is, or was cut out."""
+        stretch = np.maximum(np.searchsorted(self.ranges[:, 0], samples, side="right") - 1, 0)
+        starts, ends = self.ranges[stretch].T
+        places: NDArray[np.int64] = self.splices[stretch] + np.clip(samples, starts, ends) - starts
+        return places
+
+    def pauses(self, speech: Ranges) -> Pauses:
+        ends, starts = speech[:-1, 1], speech[1:, 0]
+        return Pauses(self.place_of((ends + starts) // 2), starts - ends)

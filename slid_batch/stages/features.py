@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 import pyarrow as pa
 
-from slid_batch.audio.samples import SAMPLE_RATE, Audio, Floats
+from slid_batch.audio.samples import SAMPLE_RATE, Floats
 from slid_batch.audio.slicing import slice_bounds, trim_bounds
-from slid_batch.config.jobs import SlicingSettings
-from slid_batch.engine.stage import Processor, Result, Stage, Table, fingerprint_of
+from slid_batch.config.jobs import JobSections
+from slid_batch.engine.stage import Columns, Given, Processor, Result, Stage, Table, fingerprint_of
 from slid_batch.engine.store import Store
 from slid_batch.errors import UsageError
 
@@ -34,8 +34,18 @@ _KEYS = pa.schema(
 )
 
 
-def feature_table(name: str, columns: tuple[str, ...]) -> Table:
-    schema = pa.schema([*_KEYS, *((column, pa.float32()) for column in columns)])
+Extractor = Callable[[Floats], Floats]
+"""From a slice's samples to its values; or to rows of them: a summary, then one for each step."""
+
+
+def steps_column(column: str) -> str:
+    return f"{column}_steps"
+
+
+def feature_table(name: str, columns: tuple[str, ...], *, with_steps: bool = False) -> Table:
+    summaries = [(column, pa.float32()) for column in columns]
+    steps = [(steps_column(column), pa.list_(pa.float32())) for column in columns if with_steps]
+    schema = pa.schema([*_KEYS, *summaries, *steps])
     labels = {"speaker": "speaker", "gender": "gender"}
     return Table(f"features/{name}", schema, labels, by_language=True)
 
@@ -43,16 +53,21 @@ def feature_table(name: str, columns: tuple[str, ...]) -> Table:
 class FeatureStage(Stage):
     """A row of `columns` for each slice of the trimmed recording."""
 
-    columns: ClassVar[tuple[str, ...]]
+    columns: tuple[str, ...]
     version: ClassVar[int]
     """Raise it when the values change, so that stored rows are made again."""
 
-    def __init__(self, slicing: SlicingSettings) -> None:
-        self.slicing = slicing
+    def __init__(self, settings: JobSections) -> None:
+        self.slicing = settings.slicing
+
+    @classmethod
+    def sections_of(cls, identity: Mapping[str, Any]) -> dict[str, Any]:
+        """Return the settings that give this identity."""
+        return {"slicing": identity["slicing"]}
 
     @abstractmethod
-    def load_extractor(self) -> Callable[[Floats], Floats]:
-        """Return the function from one slice's samples to its values."""
+    def load_extractor(self) -> Extractor:
+        """Set up, once for each worker."""
 
     def identity(self) -> dict[str, Any]:
         return {"version": self.version, "slicing": self.slicing.model_dump()}
@@ -60,8 +75,8 @@ class FeatureStage(Stage):
     def load(self) -> Processor:
         return partial(self._process, self.load_extractor())
 
-    def _process(self, extract: Callable[[Floats], Floats], audio: Audio) -> Result:
-        shortest = self.slicing.shortest_seconds
+    def _process(self, extract: Extractor, given: Given) -> Result:
+        audio, shortest = given.audio, self.slicing.shortest_seconds
         if audio.duration < shortest:
             return Result("too_short", f"{audio.duration:.2f} s long; a slice needs {shortest:g} s")
         loud = trim_bounds(audio.samples, top_db=self.slicing.top_db)
@@ -71,11 +86,24 @@ class FeatureStage(Stage):
         if not bounds:
             left = (loud[1] - loud[0]) / SAMPLE_RATE
             return Result("too_short", f"{left:.2f} s after trimming; a slice needs {shortest:g} s")
-        values = np.array([extract(audio.samples[start:end]) for start, end in bounds])
+        rows = self.columns_of([extract(audio.samples[start:end]) for start, end in bounds])
         starts, ends = np.array(bounds).T / SAMPLE_RATE
-        rows = dict(zip(self.columns, values.T, strict=True))
         rows |= {"segment": np.arange(len(bounds)), "start": starts, "end": ends}
         return Result(used_seconds=ends[-1] - starts[0], rows={self.tables[0].folder: rows})
+
+    def values_of(self, columns: Columns) -> Floats:
+        """Return a row for each slice, without the steps."""
+        return np.column_stack([columns[name] for name in self.columns])
+
+    def columns_of(self, slices: list[Floats]) -> dict[str, Any]:
+        if slices[0].ndim == 1:
+            return dict(zip(self.columns, np.array(slices).T, strict=True))
+        shape = len(self.columns), len(slices), max(map(len, slices))
+        values = np.full(shape, np.nan, np.float32)
+        for index, rows in enumerate(slices):
+            values[:, index, : len(rows)] = rows.T
+        names = (*self.columns, *map(steps_column, self.columns))
+        return dict(zip(names, (*values[:, :, 0], *values[:, :, 1:]), strict=True))
 
 
 @dataclass(frozen=True)
@@ -103,7 +131,11 @@ def read_features(store: Store, feature_set: str) -> StoredFeatures:
             "Run slid extract again to finish it."
         )
     rows = rows.sort_by([("recording_id", "ascending"), ("segment", "ascending")])
-    columns = tuple(name for name in rows.column_names if name not in _KEYS.names)
+    columns = tuple(
+        name
+        for name in rows.column_names
+        if name not in _KEYS.names and not name.endswith("_steps")
+    )
     labels = ledger.rows.select(["recording_id", "language", "label", "speaker", "gender"])
     frame = rows.select(["recording_id", "segment"]).to_pandas()
     return StoredFeatures(

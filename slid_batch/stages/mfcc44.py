@@ -1,9 +1,6 @@
 """The `mfcc44` feature set as a stage."""
 
-from collections.abc import Callable
-
-from slid_batch.audio.samples import Floats
-from slid_batch.stages.features import FeatureStage, feature_table
+from slid_batch.stages.features import Extractor, FeatureStage, feature_table
 
 
 class Mfcc44Stage(FeatureStage):
@@ -17,7 +14,7 @@ class Mfcc44Stage(FeatureStage):
     cpu_seconds_per_hour = 0.3
     modules = ("slid_batch.features.mfcc44",)
 
-    def load_extractor(self) -> Callable[[Floats], Floats]:
+    def load_extractor(self) -> Extractor:
         from slid_batch.features.mfcc44 import mfcc44
 
         return mfcc44

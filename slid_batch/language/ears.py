@@ -1,0 +1,46 @@
+"""Whisper checkpoints, loaded once for each process and calibrated."""
+
+from functools import lru_cache
+
+import numpy as np
+import torch
+
+from slid_batch.audio.samples import Floats
+from slid_batch.language.arithmetic import Arithmetic
+from slid_batch.language.listening import Ear
+from slid_batch.language.log_mel import at_speaking_level
+from slid_batch.language.models import Checkpoint
+from slid_batch.language.whisper import LONGEST, Whisper
+
+_STEP_FRAMES = 50  # One second.
+
+
+def load_whisper(checkpoint: Checkpoint, arithmetic: str) -> Whisper:
+    return _load(checkpoint, checkpoint.source.version, arithmetic)
+
+
+def whisper_ear(checkpoint: Checkpoint, arithmetic: str) -> Ear:
+    whisper = load_whisper(checkpoint, arithmetic)
+
+    def logits(samples: Floats) -> Floats:
+        return whisper.logits(at_speaking_level(samples))
+
+    return Ear(whisper.languages, logits, temperature)
+
+
+def encoder_features(whisper: Whisper, samples: Floats) -> Floats:
+    """Return the mean of the encoder's states, then their mean over each step of about a second."""
+    pieces = np.array_split(at_speaking_level(samples), -(-len(samples) // LONGEST))
+    states = np.concatenate([whisper.states(piece) for piece in pieces])
+    steps = np.array_split(states, max(round(len(states) / _STEP_FRAMES), 1))
+    return np.array([rows.mean(axis=0) for rows in (states, *steps)])
+
+
+def temperature(seconds: float) -> float:
+    return 1.0
+
+
+@lru_cache(maxsize=3)  # A judge, a scout and the encoder of the features.
+def _load(checkpoint: Checkpoint, _version: str, arithmetic: str) -> Whisper:
+    torch.set_num_threads(1)  # Dask gives each core a task of its own.
+    return Whisper(checkpoint, Arithmetic.choose(arithmetic))
