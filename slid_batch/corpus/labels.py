@@ -47,8 +47,13 @@ def language_code(typed: str | None) -> str | None:
 
 def language_key(language: str) -> str:
     """Return what all spellings of one language share, with or without a two-letter code."""
-    code = standard_code(language)
-    return _SPOKEN_AS.get(code, code) if code else language.casefold()
+    return standard_code(language) or language.casefold()
+
+
+def spoken_key(language: str) -> str:
+    """Return what a declared language and a model's name for it share."""
+    key = language_key(language)
+    return _SPOKEN_AS.get(key, key)
 
 
 def gender_name(typed: str | None) -> str | None:

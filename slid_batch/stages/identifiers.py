@@ -11,7 +11,7 @@ import numpy as np
 from slid_batch.audio.samples import Floats
 from slid_batch.audio.slicing import slice_bounds
 from slid_batch.config.jobs import JobSections
-from slid_batch.corpus.labels import language_key
+from slid_batch.corpus.labels import spoken_key
 from slid_batch.errors import UsageError
 from slid_batch.language.models import SIZES, Checkpoint
 from slid_batch.language.verdict import Choice
@@ -145,7 +145,7 @@ def choice_among(identifier: Identifier, wanted: Sequence[str], min_confidence: 
     allowed: list[str] = []
     for name in wanted:
         exact = [language for language in known if language.casefold() == name.casefold()]
-        alike = [language for language in known if language_key(language) == language_key(name)]
+        alike = [language for language in known if spoken_key(language) == spoken_key(name)]
         if not (exact or alike or name == "any"):
             raise UsageError(
                 f"{identifier.name} does not know the language {name!r}. It knows "
