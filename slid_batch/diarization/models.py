@@ -1,0 +1,22 @@
+"""Which embedder made a vector. Light enough for a client that only plans the work."""
+
+import hashlib
+from functools import cache
+from pathlib import Path
+
+from slid_batch.pretrained import Pretrained
+
+DEFAULT_WEIGHTS = Path(__file__).with_name("voices.safetensors")
+
+SAME_VOICE = 0.6
+"""Two of the default embedder's voices with a higher cosine are taken for one person."""
+
+
+def embedder_version(source: Pretrained | None = None) -> str:
+    """Vectors can be compared only if this is the same for both."""
+    return source.version if source else _default_version()
+
+
+@cache
+def _default_version() -> str:
+    return f"slid-tdnn@{hashlib.sha256(DEFAULT_WEIGHTS.read_bytes()).hexdigest()[:16]}"

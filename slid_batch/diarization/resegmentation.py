@@ -1,0 +1,68 @@
+"""Giving each piece to the speaker that its sound and the segmenter's tracks both point to."""
+
+import numpy as np
+from scipy.sparse import csr_array, diags_array
+
+from slid_batch.diarization.evidence import Evidence, by_window
+from slid_batch.diarization.vectors import Doubles, Labels, renumbered
+
+_ROUNDS = 4
+_BLOCK = 2048
+_NEARBY_WINDOWS = 12
+_TRACK_WEIGHT, _RIVAL_WEIGHT, _TRACK_DOUBT = 0.3, 0.5, 1.0
+
+
+def reassign(pieces: Evidence, labels: Labels, *, fewest: int) -> Labels:
+    """Move pieces between speakers. A speaker may lose them all, unless `fewest` needs it."""
+    for _ in range(_ROUNDS):
+        speakers = pieces.grouped(labels)
+        blocks = (slice(start, start + _BLOCK) for start in range(0, len(pieces), _BLOCK))
+        best = [_scores(pieces[rows], labels[rows], speakers).argmax(axis=1) for rows in blocks]
+        moved = renumbered(np.concatenate(best))
+        if moved.max() + 1 < fewest or np.array_equal(moved, labels):
+            break
+        labels = moved
+    return labels
+
+
+def _scores(pieces: Evidence, labels: Labels, speakers: Evidence) -> Doubles:
+    """Return shape (pieces, speakers). No piece counts as evidence for its own speaker."""
+    is_own = labels[:, None] == np.arange(len(speakers))
+    seconds = pieces.seconds[:, None]
+    others = np.maximum(speakers.seconds - is_own * seconds, 1e-3)
+    distances = (
+        np.square(pieces.means).sum(axis=1, keepdims=True)
+        - 2 * pieces.means @ speakers.means.T
+        + np.square(speakers.means).sum(axis=1)
+    ) * np.square(speakers.seconds / others)
+    spreads = 1 / seconds + 1 / others
+    likelihoods: Doubles = -distances / spreads - np.log(spreads)
+
+    def company(own: csr_array, theirs: csr_array) -> Doubles:
+        shared = (own @ theirs.T).toarray() - is_own * (own * own).sum(axis=1)[:, None]
+        return np.asarray(shared / seconds)
+
+    together = company(pieces.tracks, speakers.tracks)
+    apart = company(by_window(pieces.tracks), by_window(speakers.tracks)) - together
+    support = together / (together.sum(axis=1, keepdims=True) + _TRACK_DOUBT)
+    return likelihoods + _TRACK_WEIGHT * (
+        support - _RIVAL_WEIGHT * apart / (apart + together + _TRACK_DOUBT)
+    )
+
+
+def follow_tracks(tracks: csr_array, speakers: Evidence) -> Labels:
+    """Return the likeliest speaker of each row of `tracks`, and the next if there is another.
+
+    A voice that is never heard alone in its window goes to whoever says most around that time.
+    """
+    shares = speakers.tracks @ diags_array(1 / (speakers.tracks.sum(axis=0) + 0.1))
+    windows, talk = by_window(tracks), by_window(speakers.tracks)
+    count = talk.shape[1]
+    lags = np.arange(-min(_NEARBY_WINDOWS, count - 1), min(_NEARBY_WINDOWS, count - 1) + 1)
+    nearby = talk @ diags_array(list(0.5 ** np.abs(lags)), offsets=lags, shape=(count, count))
+    ranks = []
+    for start in range(0, tracks.shape[0], _BLOCK):
+        rows = slice(start, start + _BLOCK)
+        votes = (tracks[rows] @ shares.T + 1e-3 * windows[rows] @ nearby.T).toarray()
+        ranks.append(np.argsort(-votes, axis=1, kind="stable")[:, :2])
+    return np.concatenate(ranks)
