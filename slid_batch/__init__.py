@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from slid_batch.errors import FailureBudgetError, SlidError, UsageError
 
 if TYPE_CHECKING:
-    from slid_batch.commands.corpus_jobs import extract, identify, run
+    from slid_batch.commands.corpus_jobs import diarize, extract, identify, run
     from slid_batch.commands.fetch import fetch
     from slid_batch.commands.sample import sample
     from slid_batch.commands.status import status
@@ -18,6 +18,9 @@ __all__ = [
     "SlidError",
     "UsageError",
     "cluster",
+    "diarize",
+    "evaluate",
+    "export",
     "extract",
     "fetch",
     "identify",
@@ -28,7 +31,7 @@ __all__ = [
     "train",
 ]
 
-_SHARED_MODULES = dict.fromkeys(("extract", "identify", "run"), "corpus_jobs")
+_SHARED_MODULES = dict.fromkeys(("diarize", "extract", "identify", "run"), "corpus_jobs")
 
 
 def __getattr__(name: str) -> Any:

@@ -24,6 +24,13 @@ Languages = Annotated[
 MinConfidence = Annotated[
     float | None, option("P", "A less certain language is unknown.  [default: 0.7]")
 ]
+Method = Annotated[str | None, option("NAME", "neural, or kmeans.  [default: neural]")]
+Speakers = Annotated[int | None, option("N", "Speakers in each recording; 0 finds the count.")]
+MinSpeakers = Annotated[int | None, option("N", "At least this many speakers.")]
+MaxSpeakers = Annotated[int | None, option("N", "At most this many speakers; 0 for no limit.")]
+Embedder = Annotated[
+    str | None, option("NAME", "A WeSpeaker-style ONNX model.  [default: builtin]")
+]
 Channels = Annotated[
     str | None, option("MODE", "split for one party on each channel, or mix.  [default: auto]")
 ]
@@ -48,6 +55,11 @@ def run(
     model: Model = None,
     languages: Languages = None,
     min_confidence: MinConfidence = None,
+    method: Method = None,
+    speakers: Speakers = None,
+    min_speakers: MinSpeakers = None,
+    max_speakers: MaxSpeakers = None,
+    embedder: Embedder = None,
     channels: Channels = None,
     layout: Layout = None,
     failure_budget: FailureBudget = None,
@@ -57,7 +69,7 @@ def run(
     workers: Workers = None,
     scheduler: Scheduler = None,
 ) -> None:
-    """The main job: bring every table up to date with the corpus."""
+    """The main job: features, languages and speaker turns, from one decoding."""
     print(slid_batch.run(**context.params))
 
 
@@ -98,6 +110,29 @@ def identify(
 ) -> None:
     """Name the language of every recording, and find where it changes."""
     print(slid_batch.identify(**context.params))
+
+
+@app.command()
+def diarize(
+    context: typer.Context,
+    corpus: Corpus,
+    out: Out,
+    method: Method = None,
+    speakers: Speakers = None,
+    min_speakers: MinSpeakers = None,
+    max_speakers: MaxSpeakers = None,
+    embedder: Embedder = None,
+    channels: Channels = None,
+    layout: Layout = None,
+    failure_budget: FailureBudget = None,
+    allow_deletions: AllowDeletions = False,
+    retry_failed: RetryFailed = False,
+    config: ConfigFile = None,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
+) -> None:
+    """Find who speaks when in every recording."""
+    print(slid_batch.diarize(**context.params))
 
 
 @app.command()

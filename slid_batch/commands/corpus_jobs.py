@@ -36,14 +36,25 @@ class ExtractOptions(JobOptions, total=False):
     features: Names | None
 
 
-class IdentifyOptions(JobOptions, total=False):
-    model: PathOrUrl | None
-    languages: Names | None
-    min_confidence: float | None
+class SpeechOptions(JobOptions, total=False):
     channels: str | None
 
 
-class RunOptions(ExtractOptions, IdentifyOptions, total=False):
+class IdentifyOptions(SpeechOptions, total=False):
+    model: PathOrUrl | None
+    languages: Names | None
+    min_confidence: float | None
+
+
+class DiarizeOptions(SpeechOptions, total=False):
+    method: str | None
+    speakers: int | None
+    min_speakers: int | None
+    max_speakers: int | None
+    embedder: PathOrUrl | None
+
+
+class RunOptions(ExtractOptions, IdentifyOptions, DiarizeOptions, total=False):
     pass
 
 
@@ -52,26 +63,32 @@ _SECTIONS = {
     "extract": ("features",),
     "speech": ("channels",),
     "identify": ("model", "languages", "min_confidence"),
+    "diarize": ("method", "speakers", "min_speakers", "max_speakers", "embedder"),
     "cluster": ("workers", "scheduler"),
 }
 
 
 def run(corpus: PathOrUrl, out: PathOrUrl, **options: Unpack[RunOptions]) -> RunSummary:
     """Bring every table in `out` up to date with `corpus`, decoding each file once."""
-    return start_job("run", corpus, out, catalogue.run_stages, options, RunOptions)
+    return _start("run", corpus, out, catalogue.run_stages, options, RunOptions)
 
 
 def extract(corpus: PathOrUrl, out: PathOrUrl, **options: Unpack[ExtractOptions]) -> RunSummary:
     """Bring the feature tables in `out` up to date with `corpus`."""
-    return start_job("extract", corpus, out, catalogue.extract_stages, options, ExtractOptions)
+    return _start("extract", corpus, out, catalogue.extract_stages, options, ExtractOptions)
 
 
 def identify(corpus: PathOrUrl, out: PathOrUrl, **options: Unpack[IdentifyOptions]) -> RunSummary:
     """Bring `languages` and `language_spans` in `out` up to date with `corpus`."""
-    return start_job("identify", corpus, out, catalogue.identify_stages, options, IdentifyOptions)
+    return _start("identify", corpus, out, catalogue.identify_stages, options, IdentifyOptions)
 
 
-def start_job(
+def diarize(corpus: PathOrUrl, out: PathOrUrl, **options: Unpack[DiarizeOptions]) -> RunSummary:
+    """Bring `turns` and `speakers` in `out` up to date with `corpus`."""
+    return _start("diarize", corpus, out, catalogue.diarize_stages, options, DiarizeOptions)
+
+
+def _start(
     command: str,
     corpus: PathOrUrl,
     out: PathOrUrl,

@@ -1,10 +1,13 @@
 """The settings of the jobs that decode a corpus. OUT remembers them."""
 
+from itertools import pairwise
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
 from slid_batch.config.section import COMMA_LIST, FeatureSetName, ModelName, Section
+
+_MOST_SPEAKERS = 100
 
 
 class CorpusSettings(Section):
@@ -43,6 +46,34 @@ class IdentifySettings(Section):
     min_confidence: float = Field(default=0.7, ge=0, le=1)
 
 
+class DiarizeSettings(Section):
+    """A count of 0 is no count, so that one that OUT remembers can be taken back."""
+
+    method: Literal["neural", "kmeans"] = "neural"
+    speakers: int = Field(default=0, ge=0, le=_MOST_SPEAKERS)
+    min_speakers: int = Field(default=0, ge=0, le=_MOST_SPEAKERS)
+    max_speakers: int = Field(default=0, ge=0)
+    embedder: ModelName = "builtin"
+    spherical: bool = False
+    deltas: bool = False
+
+    @property
+    def bounds(self) -> tuple[int, int | None]:
+        return self.speakers or self.min_speakers or 1, self.speakers or self.max_speakers or None
+
+    @model_validator(mode="after")
+    def _bounds_agree(self) -> Self:
+        counts = self.model_dump(include={"min_speakers", "speakers", "max_speakers"})
+        given = [key for key in ("min_speakers", "speakers", "max_speakers") if counts[key]]
+        for lower, upper in pairwise(given):
+            if counts[lower] > counts[upper]:
+                raise ValueError(
+                    f"{lower} is {counts[lower]}, and must not exceed {upper}, which is "
+                    f"{counts[upper]}. OUT remembers these; 0 takes one back"
+                )
+        return self
+
+
 class HardwareSettings(Section):
     arithmetic: Literal["auto", "int8", "bfloat16", "float16", "float32"] = "auto"
 
@@ -53,4 +84,5 @@ class JobSections(Section):
     extract: ExtractSettings = ExtractSettings()
     speech: SpeechSettings = SpeechSettings()
     identify: IdentifySettings = IdentifySettings()
+    diarize: DiarizeSettings = DiarizeSettings()
     hardware: HardwareSettings = HardwareSettings()

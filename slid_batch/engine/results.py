@@ -90,7 +90,7 @@ def _from_arrow(column: pa.ChunkedArray) -> Any:
         return column.to_numpy()
     if column.type != pa.list_(pa.float32()):
         return column.to_pylist()
-    lengths = pc.list_value_length(column).to_numpy()
+    lengths = pc.list_value_length(column).fill_null(0).to_numpy()
     rows = np.full((len(lengths), lengths.max(initial=0)), np.nan, np.float32)
     rows[np.arange(rows.shape[1]) < lengths[:, None]] = pc.list_flatten(column).to_numpy()
     return rows

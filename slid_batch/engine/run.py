@@ -11,6 +11,7 @@ import numpy as np
 
 from slid_batch.config.settings import Settings
 from slid_batch.corpus.reading import read_corpus
+from slid_batch.corpus.recordings import Corpus
 from slid_batch.engine import dispatch, lock, shards, worker
 from slid_batch.engine.cluster import connect
 from slid_batch.engine.guards import refuse_mass_deletion, refuse_swapped_arguments
@@ -41,12 +42,16 @@ class Request:
     client: Client | None = None
     allow_deletions: bool = False
     retry_failed: bool = False
+    listing: Corpus | None = None
+    """Recordings to take in place of the corpus's own. Nothing but `stages` is then touched."""
 
 
 def run_stages(request: Request) -> RunSummary:
     """Bring OUT up to date with the corpus. A cluster starts only if there is work for it."""
     started, store, settings = time.monotonic(), request.store, request.settings
-    corpus = read_corpus(request.corpus, layout=settings.corpus.layout, out=store.root)
+    corpus = request.listing or read_corpus(
+        request.corpus, layout=settings.corpus.layout, out=store.root
+    )
     if not len(corpus.recordings):
         refuse_swapped_arguments(request.corpus)
     summary = RunSummary(new_run_id(), request.command, str(request.corpus), str(store.root))
@@ -56,11 +61,13 @@ def run_stages(request: Request) -> RunSummary:
     with lock.hold(store, summary.run_id), RunFolder(store, summary, settings) as folder:
         for warning in summary.warnings:
             folder.warn(warning)
-        stored = [name for name in store.stages() if name in request.catalogue]
+        stored = [
+            name for name in store.stages() if name in request.catalogue and not request.listing
+        ]
         names = dict.fromkeys([*(stage.name for stage in request.stages), *stored])
         store.staging.remove_tree()
         ledgers = [store.recover(name, request.catalogue[name]) for name in names]
-        if not request.allow_deletions:
+        if not (request.allow_deletions or request.listing):
             last_corpus = store.state().get("corpus")
             refuse_mass_deletion(corpus, ledgers, out=store.root, last_corpus=last_corpus)
         plan = make_plan(
@@ -102,7 +109,8 @@ def _carry_out(request: Request, plan: Plan, summary: RunSummary, folder: RunFol
     store, stages = request.store, request.stages
 
     def commit_to_plan() -> None:
-        store.remember(request.corpus, request.settings.remembered())
+        if not request.listing:
+            store.remember(request.corpus, request.settings.remembered())
         for part in plan.removals:
             store.remove(part)
 

@@ -169,7 +169,7 @@ def _inherited_fault(stage: Stage, results: Mapping[str, Result]) -> Result | No
 
 
 def _with_damage(result: Result, damage: str | None) -> Result:
-    if damage is None:
+    if damage is None or damage in (result.reason or ""):
         return result
     status = "damaged" if result.status == "ok" else result.status
     return replace(result, status=status, reason="; ".join(filter(None, (result.reason, damage))))

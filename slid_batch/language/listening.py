@@ -20,7 +20,8 @@ from slid_batch.language.timeline import Labels, changes_in, cut_at_pauses, evid
 from slid_batch.speech.runs import Ranges, runs_of
 from slid_batch.speech.tape import Pauses, Tape
 
-_ONE_LANGUAGE_SECONDS = 10
+# Speech this brief is taken as one language, and longer speech if there is no break in it.
+_ONE_TURN_SECONDS, _UNBROKEN_SECONDS, _BREAK = 6, 10, SAMPLE_RATE
 _WINDOW_SECONDS, _EDGE_SECONDS = 4.0, 1.6
 _STRIDE, _FEW_WINDOWS, _NEARBY_WINDOWS = 3, 15, 6
 _PASSAGE_SECONDS, _WHOLE_SECONDS, _SECONDS_PER_PASSAGE = 8, 20, 200
@@ -61,10 +62,21 @@ class _Opinion(NamedTuple):
         return bool((self.logits.max(axis=1) - others > _PROOF).any())
 
 
-def listen(tape: Samples, pauses: Pauses, *, judge: Ear, scout: Ear) -> list[Passage]:
-    """Return consecutive passages that cover `tape`, which holds only speech."""
-    if len(tape) <= _ONE_LANGUAGE_SECONDS * SAMPLE_RATE:
-        return [Passage(0, len(tape), _judge(tape, judge).probabilities(judge))]
+def listen(
+    tape: Samples, pauses: Pauses, *, judge: Ear, scout: Ear, expected: str | None = None
+) -> list[Passage]:
+    """Return consecutive passages that cover `tape`, which holds only speech.
+
+    Where a scout has already found only the `expected` language, the judge's assent is enough.
+    """
+    has_break = pauses.lengths.max(initial=0) >= _BREAK
+    is_brief = len(tape) <= (_ONE_TURN_SECONDS if has_break else _UNBROKEN_SECONDS) * SAMPLE_RATE
+    if is_brief or expected:
+        opinion = _judge(tape, judge)
+        whole = Passage(0, len(tape), opinion.probabilities(judge))
+        assents = judge.languages[whole.probabilities.argmax()] == expected
+        if is_brief or (assents and not opinion.is_divided()):
+            return [whole]
     survey = _Survey(tape, pauses, scout)
     opinions: dict[int, _Opinion] = {}
     known: list[int] = []

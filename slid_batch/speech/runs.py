@@ -42,3 +42,17 @@ def intersect(ranges: Ranges, others: Ranges) -> Ranges:
         for first, last, other in zip(firsts, lasts, others, strict=True)
     )
     return np.concatenate([ranges[:0], *pieces])
+
+
+def without(ranges: Ranges, others: Ranges) -> Ranges:
+    """Return what lies in `ranges` and not in `others`. Each must be sorted and apart."""
+    gaps = np.r_[-1, others.ravel(), np.iinfo(np.int64).max].reshape(-1, 2)
+    return intersect(ranges, gaps)
+
+
+def overlapped(ranges: Ranges) -> Ranges:
+    """Return the stretches that lie in more than one of `ranges`."""
+    ranges = ranges[np.argsort(ranges[:, 0], kind="stable")]
+    reach = np.maximum.accumulate(ranges[:-1, 1])
+    shared = np.column_stack([ranges[1:, 0], np.minimum(ranges[1:, 1], reach)])
+    return bridge(shared[shared[:, 0] < shared[:, 1]], gap=0)

@@ -5,12 +5,22 @@ import pyarrow as pa
 from slid_batch.config.jobs import JobSections
 from slid_batch.engine.stage import Stage, Table
 from slid_batch.engine.store import Catalogue, Ledger, Store
+from slid_batch.stages.diarize import DiarizeStage
 from slid_batch.stages.feature_sets import FEATURE_SETS
 from slid_batch.stages.identifiers import TrainedIdentifier, find_identifier
 from slid_batch.stages.identify import IdentifyStage, SliceIdentifyStage
 from slid_batch.stages.speech import SpeechStage
+from slid_batch.stages.turns import TurnLanguagesStage, TurnsStage
+from slid_batch.stages.voice import VoiceStage
 
-_STAGES: tuple[type[Stage], ...] = (*FEATURE_SETS.values(), SpeechStage, IdentifyStage)
+_STAGES: tuple[type[Stage], ...] = (
+    *FEATURE_SETS.values(),
+    SpeechStage,
+    IdentifyStage,
+    DiarizeStage,
+    TurnsStage,
+    VoiceStage,
+)
 CATALOGUE: Catalogue = {stage.name: stage.tables for stage in _STAGES}
 
 
@@ -29,8 +39,13 @@ def identify_stages(settings: JobSections, store: Store) -> list[Stage]:
     return [_identify_stage(settings, store, has_speech=False)]
 
 
+def diarize_stages(settings: JobSections, _store: Store) -> list[Stage]:
+    return [TurnsStage(DiarizeStage(settings))]
+
+
 def run_stages(settings: JobSections, store: Store) -> list[Stage]:
-    return [*extract_stages(settings, store), _identify_stage(settings, store, has_speech=True)]
+    identify = _identify_stage(settings, store, has_speech=True)
+    return [*extract_stages(settings, store), TurnLanguagesStage(DiarizeStage(settings), identify)]
 
 
 def _identify_stage(settings: JobSections, store: Store, *, has_speech: bool) -> IdentifyStage:

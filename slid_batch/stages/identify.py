@@ -18,8 +18,8 @@ from slid_batch.language.timeline import evidence_of, smooth
 from slid_batch.speech.runs import Ranges, intersect, length_of, overlaps
 from slid_batch.speech.tape import Tape
 from slid_batch.stages.identifiers import Identifier, TrainedIdentifier, choice_among, log_of
-from slid_batch.stages.rows import KEYS, TIMES, ranges_of, stack, times_of
-from slid_batch.stages.speech import SpeechStage, all_speech
+from slid_batch.stages.rows import KEYS, TIMES, columns_of, ranges_of, stack, times_of
+from slid_batch.stages.speech import NO_SPEECH, SpeechStage, all_speech
 
 if TYPE_CHECKING:
     from slid_batch.language.listening import Ear
@@ -81,9 +81,7 @@ class IdentifyStage(Stage):
 
         detected = given.results["speech"]
         if not detected.rows:
-            # The damage in its reason would be added a second time.
-            reason = (detected.reason or "").partition(";")[0]
-            return self._result(replace(detected, reason=reason), [])
+            return self._result(detected, [])
         speech = all_speech(detected.rows)
         tape = Tape.around(given.audio.samples, speech)
         passages = listen(tape, tape.pauses(speech), judge=judge, scout=scout)
@@ -106,7 +104,7 @@ class IdentifyStage(Stage):
             verdict = self.choice.decide([shares for _, shares in stretches], lengths)
             row |= {**verdict._asdict(), "outcome": "identified" if verdict.language else "unknown"}
             rows[SPANS.folder] = self._spans(stretches)
-        rows[LANGUAGES.folder] = {name: [value] for name, value in row.items()}
+        rows[LANGUAGES.folder] = columns_of([row])
         return replace(result, used_seconds=row["speech_seconds"], rows=rows)
 
     def _spans(self, stretches: Sequence[Stretch]) -> dict[str, Any]:
@@ -159,7 +157,7 @@ class SliceIdentifyStage(IdentifyStage):
             speech = all_speech(detected.rows) if detected.rows else slices[:0]
             is_spoken = overlaps(slices, speech) >= _LEAST_SPEECH_IN_SLICE
         if not is_spoken.any():
-            return self._result(Result("no_speech", "no speech was detected"), [])
+            return self._result(NO_SPEECH, [])
         slices = slices[is_spoken]
         shares = model.probabilities(features.values_of(columns)[is_spoken])
         seconds = (slices[:, 1] - slices[:, 0]) / SAMPLE_RATE

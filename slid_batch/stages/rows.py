@@ -1,6 +1,6 @@
 """Columns that several tables share, and sample ranges as their rows."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -33,3 +33,12 @@ def stack(groups: Iterable[Mapping[str, Any]]) -> dict[str, Any]:
                 [values] * len(group["start"]) if is_shared else values
             )
     return columns
+
+
+def columns_of(rows: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
+    return {name: [row[name] for row in rows] for name in rows[0]}
+
+
+def in_time_order(columns: Columns) -> dict[str, Any]:
+    order = np.argsort(columns["start"], kind="stable")
+    return {name: [values[row] for row in order] for name, values in columns.items()}

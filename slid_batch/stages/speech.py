@@ -23,6 +23,7 @@ SPEECH = Table("speech", pa.schema([*KEYS, *TIMES]))
 _WINDOWS = Table(
     ".slid/speech_windows", pa.schema([*KEYS, ("first_frame", pa.int64()), ("voices", pa.binary())])
 )
+NO_SPEECH = Result("no_speech", "no speech was detected")
 SHORTEST_SECONDS = 1.0
 _LEAST_SPEECH_SECONDS = 0.5
 
@@ -57,7 +58,7 @@ class SpeechStage(Stage):
             >= _LEAST_SPEECH_SECONDS * SAMPLE_RATE
         }
         if not found:
-            return Result("no_speech", "no speech was detected")
+            return NO_SPEECH
         ranges = [{"channel": c, **times_of(speech.ranges)} for c, speech in found.items()]
         windows = [(c, first, bits.tobytes()) for c, s in found.items() for first, bits in s.voices]
         rows = {
