@@ -9,7 +9,34 @@ import numpy as np
 import pandas as pd
 import soundfile
 
+import slid_batch
+from slid_batch.audio.decode import decode
+
 SLID = str(Path(sys.executable).with_name("slid"))
+SAMPLE = Path(slid_batch.__file__).with_name("sample_corpus")
+
+
+def read_audio(path):
+    with open(path, "rb") as file, decode(file) as audio:
+        return audio.samples[:]
+
+
+def prompts(language):
+    """The bundled sample's real speech: six clips by one voice for each language."""
+    return [read_audio(path) for path in sorted((SAMPLE / language).iterdir())]
+
+
+def write_audio(path, samples):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    soundfile.write(path, samples, 16_000, format="WAV", subtype="FLOAT")
+
+
+def spoil(folder):
+    """Overwrite every file but keep its size and time, so that any new decoding shows."""
+    for path in filter(Path.is_file, folder.rglob("*.wav")):
+        before = path.stat()
+        path.write_bytes(b"?" * before.st_size)
+        os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
 
 
 def voice(seconds, seed=0, rate=16_000):
@@ -42,7 +69,7 @@ def slid(*arguments, status=0, **options):
 def table(out, folder):
     frame = pd.read_parquet(Path(out) / folder)
     frame = frame.astype(dict.fromkeys(frame.select_dtypes("category"), "str"))
-    keys = [key for key in ("recording_id", "stage", "start") if key in frame]
+    keys = [key for key in ("recording_id", "stage", "start", "speaker") if key in frame]
     return frame.sort_values(keys, ignore_index=True)
 
 

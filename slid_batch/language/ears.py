@@ -37,7 +37,8 @@ def encoder_features(whisper: Whisper, samples: Floats) -> Floats:
 
 
 def temperature(seconds: float) -> float:
-    return 1.0
+    """Whisper is less sure than it is right. `scripts/calibrate.py` fits these two numbers."""
+    return float(0.7 * (min(seconds, 20) / 5) ** -0.2)
 
 
 @lru_cache(maxsize=3)  # A judge, a scout and the encoder of the features.

@@ -12,11 +12,12 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from safetensors import safe_open
+from safetensors import SafetensorError, safe_open
 from torch import Tensor
 from torch.nn import functional
 
 from slid_batch.audio.samples import SAMPLE_RATE, Floats
+from slid_batch.errors import UsageError
 from slid_batch.language.arithmetic import Arithmetic, Linear
 from slid_batch.language.log_mel import HOP, log_mel
 from slid_batch.language.models import Checkpoint
@@ -41,9 +42,12 @@ class _Weights:
 
     def __getitem__(self, name: str) -> Tensor:
         # Opened for each tensor: pages that stay mapped count as the worker's memory.
-        with safe_open(self.file, "pt") as tensors:
-            tensor: Tensor = tensors.get_tensor(f"{self.prefix}.{name}")
-            return tensor.to(torch.float32, copy=True)
+        try:
+            with safe_open(self.file, "pt") as tensors:
+                tensor: Tensor = tensors.get_tensor(f"{self.prefix}.{name}")
+                return tensor.to(torch.float32, copy=True)
+        except SafetensorError as error:
+            raise UsageError(f"{self.file} is damaged ({error}). Fetch or copy it again.") from None
 
     def linear(self) -> Linear:
         return self.arithmetic.linear(self["weight"], self["bias"])
@@ -129,7 +133,7 @@ class _DecoderLayer:
 class Whisper:
     """`languages` are the ISO codes of its logits.
 
-    With 1,500 `padding_frames` and a `full_share` of 1, this is Whisper exactly.
+    With ample `padding_frames` and a `full_share` of 1, this is Whisper exactly.
     """
 
     def __init__(
@@ -193,7 +197,8 @@ class Whisper:
         growth = np.linspace(0, 1, self._padding_frames + 1) ** 1.5
         padding = np.round(heard + (len(self._positions) - heard) * growth).astype(np.int64)
         edges = torch.from_numpy(np.union1d(np.arange(heard), padding)).to(self._device)
-        frames = frames[edges[:-1].clamp(max=heard - 1)]
+        is_last = edges[:-1] == len(self._positions) - 1  # The convolutions make it unlike others.
+        frames = frames[edges[:-1].clamp(max=heard - 1) + is_last]
         frames += self._positions[(edges[:-1] + edges[1:]) // 2]
         counts = edges.diff()
         for depth, layer in enumerate(self._encoder):

@@ -14,7 +14,8 @@ from threadpoolctl import threadpool_limits
 
 import slid_batch
 from slid_batch.audio.decode import decode
-from slid_batch.config.jobs import SlicingSettings
+from slid_batch.config.jobs import JobSections
+from slid_batch.engine.stage import Given
 from slid_batch.engine.worker import load
 from slid_batch.stages.mfcc44 import Mfcc44Stage
 from tests.benchmarks.timing import cpu_seconds, medians, peak_megabytes, show, wall_seconds
@@ -59,11 +60,11 @@ def each(way, files):
 
 
 def per_core(corpora):
-    extract = load(Mfcc44Stage(SlicingSettings()))
+    extract = load(Mfcc44Stage(JobSections()))
 
     def ours(process, path):
         with open(path, "rb") as file, decode(file, extension=path.suffix[1:]) as audio:
-            process(audio)
+            process(Given({}, audio))
 
     show("CPU ms a file", "librosa", "slid", "Ratio", "Decoding and resampling alone")
     for name, folder in corpora.items():

@@ -28,7 +28,8 @@ def test_files_that_raise_or_kill_their_worker_cost_only_themselves(tmp_path):
             return {}
 
         def load(self):
-            def process(audio):
+            def process(given):
+                audio = given.audio
                 if audio.duration == 2:
                     os._exit(1)
                 if audio.duration in (3, 4):

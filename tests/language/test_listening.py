@@ -1,0 +1,106 @@
+"""The search for changes of language, on tapes whose samples spell out their language."""
+
+from itertools import pairwise, product
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from slid_batch.language.listening import Ear, listen
+from slid_batch.language.timeline import cut_at_pauses, smooth
+from slid_batch.language.verdict import Choice
+from slid_batch.speech.tape import Pauses
+
+RATE, LANGUAGES = 16_000, ("de", "en", "es", "gl")
+NO_PAUSES = Pauses(np.empty(0, int), np.empty(0, int))
+
+
+def ear(heard=None, hears_as=(0, 1, 2, 3)):
+    def logits(samples):
+        if heard is not None:
+            heard.append(len(samples) / RATE)
+        spoken = np.take(hears_as, samples[::160].astype(int))
+        return (12 * np.bincount(spoken, minlength=4) / len(spoken)).astype(np.float32)
+
+    return Ear(LANGUAGES, logits)
+
+
+def tape_of(*stretches):
+    return np.concatenate([np.full(round(s * RATE), language, "f4") for language, s in stretches])
+
+
+def told(passages):
+    return [(int(p.probabilities.argmax()), p.start / RATE, p.end / RATE) for p in passages]
+
+
+@given(st.floats(0, 200), st.floats(15, 30))
+def test_a_passage_is_found_wherever_it_is(start, seconds):
+    start = start if start > 6 else 0
+    tape = tape_of((0, start), (1, seconds), (0, 210 - start))
+    passages = listen(tape, NO_PAUSES, judge=ear(), scout=ear())
+    [(_, first, last)] = (passage for passage in told(passages) if passage[0] == 1)
+    assert (first, last) == pytest.approx((start, start + seconds), abs=1.5)
+    assert [p.start for p in passages] + [len(tape)] == [0] + [p.end for p in passages]
+
+
+def test_one_language_is_mostly_left_unheard():
+    judged, scouted = [], []
+    passages = listen(tape_of((2, 600)), NO_PAUSES, judge=ear(judged), scout=ear(scouted))
+    assert told(passages) == [(2, 0, 600)]
+    assert sum(judged) <= 40
+    assert sum(scouted) <= 210
+
+
+def test_the_judge_overrules_a_change_that_only_the_scout_hears():
+    judge = ear(hears_as=(0, 1, 2, 2))
+    passages = listen(tape_of((2, 60), (3, 20), (2, 60)), NO_PAUSES, judge=judge, scout=ear())
+    assert told(passages) == [(2, 0, 140)]
+
+
+def test_the_judge_parts_languages_that_the_scout_cannot():
+    scout = ear(hears_as=(0, 1, 2, 2))
+    passages = listen(tape_of((2, 40), (3, 40)), NO_PAUSES, judge=ear(), scout=scout)
+    assert [passage[0] for passage in told(passages)] == [2, 3]
+
+
+def test_quick_turns_are_followed_once_a_change_is_found():
+    lengths = np.random.default_rng(0).uniform(3.5, 6, 40)
+    ends = np.cumsum([round(seconds * RATE) for seconds in lengths])
+    tape = tape_of(*((turn % 2, seconds) for turn, seconds in enumerate(lengths)))
+    passages = listen(tape, Pauses(ends[:-1], np.full(39, RATE // 2)), judge=ear(), scout=ear())
+    answer = tape_of(*((language, end - start) for language, start, end in told(passages)))
+    assert np.mean(answer == tape) > 0.95
+
+
+@given(st.integers(1, 60 * RATE), st.sets(st.integers(1, 60 * RATE), max_size=40))
+def test_windows_cover_the_tape_and_are_of_a_useful_length(length, places):
+    pauses = Pauses(np.array(sorted(places), int), np.arange(len(places)) % 7)
+    edges = cut_at_pauses(0, length, pauses, seconds=4)
+    assert (edges[0], edges[-1]) == (0, length)
+    assert all(min(2.4 * RATE, length) <= step <= 5.6 * RATE for step in np.diff(edges))
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_smoothing_finds_the_best_path(seed):
+    evidence = np.random.default_rng(seed).uniform(-5, 0, (6, 3))
+
+    def worth(path):
+        costs = [0.75 if new == 1 else 2.5 for old, new in pairwise(path) if old != new]
+        return evidence[range(6), path].sum() - sum(costs)
+
+    best = max(map(worth, product(range(3), repeat=6)))
+    assert worth(tuple(smooth(evidence, known=[1]))) == pytest.approx(best)
+
+
+def test_another_language_is_unknown_not_the_nearest_allowed():
+    choice = Choice(LANGUAGES, ("de", "es"), 0.7)
+    verdict = choice.decide([np.array([0.001, 0.009, 0.04, 0.95])])
+    assert verdict.language is None
+    assert [candidate["language"] for candidate in verdict.candidates] == ["es", "de"]
+    assert choice.decide([np.array([0.01, 0.04, 0.6, 0.35])]).language == "es"
+
+
+def test_the_main_language_of_a_mixed_recording_has_its_share_as_confidence():
+    verdict = Choice(LANGUAGES, LANGUAGES, 0.7).decide(np.eye(4)[:2], [2, 3])
+    assert verdict[:2] == ("en", pytest.approx(0.6))
