@@ -9,18 +9,54 @@ from slid_batch.cli.options import ConfigFile, Out, Scheduler, Workers, option
 
 app = typer.Typer()
 
+Features = Annotated[str | None, option("SET", "The feature set.  [default: the strongest in OUT]")]
+Languages = Annotated[str | None, option("LIST", "Only these declared languages, with commas.")]
+
 
 @app.command()
 def train(
     context: typer.Context,
     out: Out,
-    model: Annotated[str | None, option("KINDS", "Of knn, svm and rf.  [default: all]")] = None,
-    features: Annotated[str | None, option("SET", "The feature set.  [default: mfcc44]")] = None,
+    model: Annotated[
+        str | None, option("KINDS", "Of knn, svm, rf, mlp, nb, lda and linear.  [default: all]")
+    ] = None,
+    features: Features = None,
     name: Annotated[str | None, option("TEXT", "For one model.  [default: its kind]")] = None,
     target: Annotated[str | None, option("COLUMN", "language, or label for dialects.")] = None,
+    languages: Languages = None,
+    group_by: Annotated[
+        str | None,
+        option("UNIT", "Split by speaker, voice or recording.  [default: speaker, else voice]"),
+    ] = None,
     config: ConfigFile = None,
     workers: Workers = None,
     scheduler: Scheduler = None,
 ) -> None:
     """Tune, train and score language classifiers on unseen speakers."""
     print(slid_batch.train(**context.params))
+
+
+@app.command()
+def models(
+    context: typer.Context,
+    out: Out,
+    name: Annotated[str | None, typer.Argument(metavar="[NAME]", help="Only this model.")] = None,
+    use: Annotated[int | None, option("VERSION", "Put this version of NAME in use.")] = None,
+) -> None:
+    """List the versions of the trained models, or go back to one."""
+    print(slid_batch.models(**context.params))
+
+
+@app.command()
+def cluster(
+    context: typer.Context,
+    out: Out,
+    features: Features = None,
+    clusters: Annotated[int | None, option("K", "How many.  [default: at the elbow]")] = None,
+    languages: Languages = None,
+    config: ConfigFile = None,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
+) -> None:
+    """Study a feature set with PCA, k-means and Ward clustering. It needs no labels."""
+    print(slid_batch.cluster(**context.params))

@@ -3,21 +3,25 @@
 from __future__ import annotations
 
 import logging
-import re
+import shlex
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING
 
+from slid_batch.commands.learning import learning_cluster
+from slid_batch.commands.models import model_folder
 from slid_batch.config.settings import Config, load_settings
 from slid_batch.config.training import ModelKind
-from slid_batch.engine.cluster import connect
 from slid_batch.engine.store import Store
 from slid_batch.errors import UsageError
-from slid_batch.stages.features import read_features
-from slid_batch.storage import PathOrUrl
-from slid_batch.training.card import FeatureDescription
+from slid_batch.stages.stored_features import STRONGEST_FIRST, extract_command, find_features
+from slid_batch.storage import Location, PathOrUrl
 from slid_batch.training.dataset import build_dataset
-from slid_batch.training.splits import split_dataset
+from slid_batch.training.recordings import survey
+from slid_batch.training.split_memory import remembered_test
 from slid_batch.training.summary import TrainingSummary
+from slid_batch.training.voices import Voices
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -32,58 +36,72 @@ def train(
     features: str | None = None,
     name: str | None = None,
     target: str | None = None,
+    languages: str | Sequence[str] | None = None,
+    group_by: str | None = None,
     config: Config | None = None,
     workers: int | None = None,
     scheduler: str | None = None,
     client: Client | None = None,
 ) -> TrainingSummary:
-    """Train classifiers on the features in `out`, and save each in `out/models/<name>`.
+    """Train classifiers on the features in `out`; each is a new version in `out/models/<name>`.
 
     `model` names the kinds to train, and `name` the folder of a single one. `target` is
-    `language`, or `label` for the labels as they were written. Scores are on held-out speakers.
+    `language`, or `label` for the labels as they were written. Scores are on held-out speakers,
+    who are told by their voices where they have no label.
     """
+    options = {"model": model, "features": features, "target": target}
+    options |= {"languages": languages, "group_by": group_by}
     settings = load_settings(
-        config,
-        {
-            "train": {"model": model, "features": features, "target": target},
-            "cluster": {"workers": workers, "scheduler": scheduler},
-        },
+        config, {"train": options, "cluster": {"workers": workers, "scheduler": scheduler}}
     )
     chosen = settings.train
-    names = _folder_names(chosen.model, name)
+    folders = _folders(Location.parse(out), chosen.model, name)
     store = Store.existing(out)
-    stored = read_features(store, chosen.features)
-    data = build_dataset(stored.rows, stored.values, target=chosen.target)
-    split = split_dataset(data, test_share=chosen.test_share, folds=chosen.folds, seed=chosen.seed)
-    description = FeatureDescription(
-        name=chosen.features,
-        settings=stored.settings,
-        fingerprint=stored.fingerprint,
-        columns=tuple(stored.columns),
-    )
-    log.info("%d segments to train on, %d to test on", len(split.train), len(split.test))
-
-    # dask-ml and skops take seconds to import, which a refusal should not wait for.
-    from slid_batch.training.trainer import train_models
-
-    folders = {kind: store.root / "models" / name for kind, name in names.items()}
-    with connect(settings.cluster, client, preload=["slid_batch.training.tuning"]) as cluster:
-        return train_models(
-            folders, data, split, features=description, settings=chosen, client=cluster
+    stored = find_features(store, chosen.features)
+    log.info("reading the %s features", stored.description.name)
+    with learning_cluster(settings.cluster, client, preload="slid_batch.training.trainer") as dask:
+        data = build_dataset(
+            survey(stored, dask),
+            target=chosen.target,
+            languages=chosen.languages,
+            group_by=chosen.group_by,
+            find_voices=partial(_find_voices, store, dask),
         )
+        test = remembered_test(
+            data, store.private / "splits", share=chosen.test_share, seed=chosen.seed
+        )
+        log.info("training %s", ", ".join(folders))
+        # dask-ml and skops take seconds to import, which a refusal should not wait for.
+        from slid_batch.training.trainer import train_models
+
+        summary = train_models(folders, data, test, chosen, dask)
+    return replace(summary, advice=_advice(store, stored.description.name))
 
 
-def _folder_names(kinds: Sequence[ModelKind], name: str | None) -> dict[ModelKind, str]:
-    if name is None:
-        return {kind: kind for kind in kinds}
-    if len(kinds) > 1:
+def _folders(
+    out: Location, kinds: Sequence[ModelKind], name: str | None
+) -> dict[ModelKind, Location]:
+    if name is not None and len(kinds) > 1:
         raise UsageError(
             f"--name is for one model, and {len(kinds)} would be trained ({', '.join(kinds)}). "
             "Choose one with --model."
         )
-    if not re.fullmatch(r"\w[\w.-]{0,59}", name):
-        raise UsageError(
-            f"bad model name {name!r}. Use up to 60 letters, digits, '_', '-' and '.', "
-            "starting with a letter or digit."
-        )
-    return {kinds[0]: name}
+    return {kind: model_folder(out, kind if name is None else name) for kind in kinds}
+
+
+def _find_voices(store: Store, client: Client) -> Voices:
+    from slid_batch.commands.voices import recording_voices
+    from slid_batch.diarization.models import SAME_VOICE
+
+    log.info("grouping the recordings by voice")
+    return Voices(*recording_voices(store, client), SAME_VOICE)
+
+
+def _advice(store: Store, features: str) -> str:
+    strongest = STRONGEST_FIRST[0]
+    if features == strongest:
+        return "Check that the labels are right, and add speakers to every language."
+    commands = [] if strongest in store.stages() else [extract_command(store, strongest)]
+    commands.append(shlex.join(["slid", "train", str(store.root), "--features", strongest]))
+    reason = f"The {features} features follow voices more than languages. To do better:"
+    return "\n  ".join([reason, *commands])

@@ -1,44 +1,61 @@
-"""Probabilities from a fitted pipeline, by temperature scaling where it has none of its own.
+"""Probabilities from any classifier, by temperature scaling on speakers that it never heard.
 
-CalibratedClassifierCV cannot do this with one model: it needs folds that validate every row, and
-ours never validate an unknown speaker or the only speaker of a language.
+CalibratedClassifierCV would calibrate segments. What users see is a recording's mean over its
+segments, and a mean of calibrated probabilities is too timid.
 """
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import minimize_scalar
-from scipy.special import log_softmax, softmax
+from scipy.special import softmax
+from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import Pipeline
 
-Outputs = NDArray[np.float64]
-"""A row per segment and a column per label: probabilities, or else decision values."""
+from slid_batch.evaluation.metrics import Probabilities, recording_means
+from slid_batch.training.feature_files import Indices, Values
+
+Logits = NDArray[np.float32]
+"""A row for each segment and a column for each label. The greatest is the prediction."""
+
+_BATCH = 8192
+_DOUBT_OF_VOTES = 0.02  # That no tree or neighbour chose a label does not rule it out.
+_LOG_TEMPERATURES = np.linspace(-5, 9, 15)
 
 
-def gives_probabilities(pipeline: Pipeline) -> bool:
-    return hasattr(pipeline, "predict_proba")
+def logits_of(pipeline: Pipeline, values: Values) -> Logits:
+    batches = (values[start : start + _BATCH] for start in range(0, len(values), _BATCH))
+    return np.concatenate([_logits(pipeline, batch) for batch in batches], dtype=np.float32)
 
 
-def outputs_of(pipeline: Pipeline, values: NDArray[np.float32]) -> Outputs:
-    if gives_probabilities(pipeline):
-        return np.asarray(pipeline.predict_proba(values), np.float64)
-    decisions = np.asarray(pipeline.decision_function(values), np.float64)
-    # With two labels there is one value a row, positive for the second label.
-    return np.column_stack([-decisions, decisions]) if decisions.ndim == 1 else decisions
+def _logits(pipeline: Pipeline, values: Values) -> NDArray[np.floating]:
+    classifier, inputs = pipeline[-1], pipeline[:-1].transform(values)
+    if hasattr(classifier, "decision_function"):
+        margins = np.asarray(classifier.decision_function(inputs))
+        # With two labels there is one value a row, positive for the second label.
+        return np.column_stack([-margins, margins]) / 2 if margins.ndim == 1 else margins
+    if hasattr(classifier, "predict_joint_log_proba"):
+        return np.asarray(classifier.predict_log_proba(inputs))
+    doubt = 1e-12 if isinstance(classifier, MLPClassifier) else _DOUBT_OF_VOTES
+    return np.asarray(np.log(classifier.predict_proba(inputs) + doubt))
 
 
-def to_probabilities(outputs: Outputs, temperature: float | None) -> Outputs:
-    """`temperature` is None for outputs that are probabilities already."""
-    return outputs if temperature is None else np.asarray(softmax(outputs / temperature, axis=1))
+def to_probabilities(logits: Logits, temperature: float) -> Probabilities:
+    return np.asarray(softmax(logits.astype(np.float64) / temperature, axis=1))
 
 
-def fit_temperature(decisions: Outputs, truth: NDArray[np.intp]) -> float:
-    """Return the temperature with the least log loss on held-out decision values."""
-    rows = np.arange(len(truth))
-    # Without some doubt, a few rows that are all right would drive the temperature to zero.
-    doubt = 1 / (len(truth) + 1)
+def fit_temperature(logits: Logits, truth: Indices, owners: Indices) -> float:
+    """Return the temperature with the least log loss per recording. Arrays are per segment."""
+    firsts = np.unique(owners, return_index=True)[1]
+    answers = np.arange(len(firsts)), truth[firsts]
+    # Without some doubt, a few recordings that are all right would drive the temperature to zero.
+    doubt = 1 / (len(firsts) + 1)
 
     def log_loss(log_temperature: float) -> float:
-        logs = log_softmax(decisions / np.exp(log_temperature), axis=1)
-        return -float((1 - doubt) * logs[rows, truth].mean() + doubt * logs.mean())
+        means = recording_means(to_probabilities(logits, np.exp(log_temperature)), owners)
+        logs = np.log(means + 1e-300)
+        return -float((1 - doubt) * logs[answers].mean() + doubt * logs.mean())
 
-    return float(np.exp(minimize_scalar(log_loss, bounds=(-6, 6), method="bounded").x))
+    # The loss is flat at both ends, where a bracketing search alone would get lost.
+    rough = min(_LOG_TEMPERATURES, key=log_loss)
+    fine = minimize_scalar(log_loss, bounds=(rough - 1, rough + 1), options={"xatol": 0.01})
+    return float(np.exp(fine.x))

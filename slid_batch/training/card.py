@@ -1,6 +1,9 @@
 """model.json: what a trained model is and what it needs. Reading it imports no scikit-learn."""
 
+import hashlib
 import json
+from collections.abc import Iterator, Mapping
+from datetime import UTC, datetime
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
@@ -22,21 +25,56 @@ class FeatureDescription(BaseModel):
     fingerprint: str
     columns: tuple[str, ...]
 
+    def require(self, settings: Mapping[str, Any]) -> None:
+        """Refuse features that were made with other `settings`, and name those that differ."""
+        own, other = dict(_flatten(self.settings)), dict(_flatten(settings))
+        if differing := sorted(key for key in own | other if own.get(key) != other.get(key)):
+            made, needed = (
+                ", ".join(f"{key} = {side.get(key)}" for key in differing) for side in (other, own)
+            )
+            raise UsageError(
+                f"the model was trained on {self.name} features with {needed}, and these have "
+                f"{made}. Use the model's settings, or train it again."
+            )
+
+
+def _flatten(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
+    for key, value in settings.items():
+        if isinstance(value, Mapping):
+            yield from _flatten(value, f"{prefix}{key}.")
+        else:
+            yield prefix + key, json.dumps(value)
+
 
 class ModelCard(BaseModel):
     model_config = ConfigDict(frozen=True)
 
     format_version: int = FORMAT_VERSION
+    version: int = 1
+    """Its number among the versions of its folder."""
+    trained_at: datetime = Field(default_factory=lambda: datetime.now(UTC).replace(microsecond=0))
     kind: str
     target: str
     labels: tuple[str, ...]
     parameters: dict[str, Any]
-    temperature: float | None = Field(gt=0)
-    """Divides decision values before the softmax; None if the weights give probabilities."""
+    temperature: float = Field(gt=0)
+    """Divides the model's outputs before the softmax."""
     features: FeatureDescription
     data_fingerprint: str
     libraries: dict[str, str]
     weights: str = Field(pattern=r"^weights-[0-9a-f]{16}\.skops$")
+
+
+def weights_name(weights: bytes, extension: str) -> str:
+    return f"weights-{hashlib.sha256(weights).hexdigest()[:16]}.{extension}"
+
+
+def read_weights(folder: Location, card: ModelCard) -> bytes:
+    file = folder / card.weights
+    weights = file.read_bytes() if file.exists() else b""
+    if weights_name(weights, card.weights.rpartition(".")[2]) != card.weights:
+        raise UsageError(f"{file} is missing or damaged. Copy the whole folder, or train again.")
+    return weights
 
 
 def read_card(folder: Location) -> ModelCard:

@@ -1,20 +1,19 @@
-"""The labelled rows of a feature set, in an order that depends only on their content."""
-
-from __future__ import annotations
+"""The recordings to learn from, each with its label and its group."""
 
 import hashlib
 import json
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Literal
 
 import numpy as np
-import pandas as pd
-from numpy.typing import NDArray
 
+from slid_batch.config.training import GroupedBy
+from slid_batch.corpus.labels import language_key
 from slid_batch.errors import UsageError
-
-GroupedBy = Literal["speaker", "recording"]
+from slid_batch.training.feature_files import Indices, Mask
+from slid_batch.training.groups import Groups, group_recordings
+from slid_batch.training.recordings import Recordings
+from slid_batch.training.voices import Voices
 
 _HOW_TO_LABEL = (
     "Give the manifest a `language` column, or name the folders with --layout '{language}', "
@@ -24,59 +23,89 @@ _HOW_TO_LABEL = (
 
 @dataclass(frozen=True)
 class Dataset:
-    """Every array has a row per segment."""
+    """Every array has a row for each recording, used or not."""
 
-    values: NDArray[np.float32]
-    codes: NDArray[np.intp]
-    """Positions in `labels`."""
-    recordings: NDArray[np.intp]
-    groups: NDArray[np.intp]
-    """Positions in `group_names`; -1 where the speaker is unknown."""
+    recordings: Recordings
+    target: str
     labels: tuple[str, ...]
-    group_names: tuple[str, ...]
-    grouped_by: GroupedBy
+    codes: Indices
+    """Positions in `labels`; -1 for a recording that is not used."""
+    groups: Groups
     unlabelled_recordings: int
-
-    @cached_property
-    def fingerprint(self) -> str:
-        digest = hashlib.sha256(json.dumps([self.labels, self.group_names]).encode())
-        for array in (self.values, self.codes, self.recordings, self.groups):
-            digest.update(np.ascontiguousarray(array).data)
-        return digest.hexdigest()
+    ungrouped_recordings: int
 
     @property
-    def speakerless_recordings(self) -> int:
-        return len(np.unique(self.recordings[self.groups < 0]))
+    def used(self) -> Mask:
+        return self.codes >= 0
+
+    def fingerprint(self) -> str:
+        """Return a hash of the ids, features, labels and groups, however they are stored."""
+        rows = np.flatnonzero(self.used)
+        rows = rows[np.argsort(self.recordings.keys[rows])]
+        digest = hashlib.sha256(json.dumps(self.labels).encode())
+        for array in (self.recordings.keys, self.recordings.digests, self.codes, self.groups.codes):
+            digest.update(array[rows].data)
+        return digest.hexdigest()
 
 
-def build_dataset(rows: pd.DataFrame, values: NDArray[np.float32], *, target: str) -> Dataset:
-    """Keep the rows that have a `target`, and group them by speaker if any speaker is known.
+def build_dataset(
+    recordings: Recordings,
+    *,
+    target: str,
+    languages: Collection[str],
+    group_by: GroupedBy | None,
+    find_voices: Callable[[], Voices],
+) -> Dataset:
+    """Keep the recordings in `languages` that have a `target` and a group."""
+    labelled = recordings.codes(target) >= 0
+    wanted = labelled & in_languages(recordings, languages)
+    _label_codes(recordings, target, wanted)  # Refuse before the voices are paid for.
+    groups = group_recordings(recordings, wanted, group_by, find_voices)
+    used = groups.codes >= 0
+    if not used.any():
+        raise UsageError(
+            "no voice was found in any labelled recording, so they cannot be grouped by voice. "
+            "Name their speakers, or accept a score on known voices with --group-by recording."
+        )
+    labels, codes = _label_codes(recordings, target, used)
+    return Dataset(
+        recordings=recordings,
+        target=target,
+        labels=labels,
+        codes=codes,
+        groups=groups,
+        unlabelled_recordings=int(np.sum(~labelled)),
+        ungrouped_recordings=int(np.sum(wanted & ~used)),
+    )
 
-    `rows` describes `values` row by row: `recording_id`, `segment`, `speaker` and `target`.
-    """
-    if rows.empty:
-        raise UsageError("there are no segments to train on. `slid status` says what was skipped.")
-    rows = rows.reset_index(drop=True).sort_values(["recording_id", "segment"])
-    labelled = rows[rows[target].notna()]
-    codes, labels = pd.factorize(labelled[target], sort=True)
-    if len(labels) == 0:
+
+def in_languages(recordings: Recordings, languages: Collection[str]) -> Mask:
+    """Return the recordings that are declared to be in `languages`; all, if none is named."""
+    if not languages:
+        return np.ones(len(recordings), bool)
+    declared = recordings.labels["language"]
+    present = {language_key(name) for name in declared.categories}
+    if absent := [name for name in languages if language_key(name) not in present]:
+        raise UsageError(
+            f"--languages names {', '.join(absent)}, and no recording with features is declared "
+            f"so. The declared languages are: {', '.join(declared.categories) or 'none'}."
+        )
+    keys = set(map(language_key, languages))
+    return np.asarray(declared.isin([x for x in declared.categories if language_key(x) in keys]))
+
+
+def _label_codes(
+    recordings: Recordings, target: str, used: Mask
+) -> tuple[tuple[str, ...], Indices]:
+    kept = recordings.labels[target][used].remove_unused_categories()
+    labels = tuple(kept.categories)
+    if not labels:
         raise UsageError(f"no recording has a {target}, and training needs them. {_HOW_TO_LABEL}")
     if len(labels) == 1:
         raise UsageError(
-            f"every labelled recording has the {target} {labels[0]}, and training needs at least "
-            f"two. Add recordings of another {target}."
+            f"every recording to train on has the {target} {labels[0]}, and training needs at "
+            f"least two. Add recordings of another {target}."
         )
-    speakers_known = labelled["speaker"].notna().any()
-    groups, names = pd.factorize(
-        labelled["speaker" if speakers_known else "recording_id"], sort=True
-    )
-    return Dataset(
-        values=values[labelled.index.to_numpy()],
-        codes=codes,
-        recordings=pd.factorize(labelled["recording_id"])[0],
-        groups=groups,
-        labels=tuple(labels),
-        group_names=tuple(names),
-        grouped_by="speaker" if speakers_known else "recording",
-        unlabelled_recordings=rows["recording_id"].nunique() - labelled["recording_id"].nunique(),
-    )
+    codes = np.full(len(used), -1)
+    codes[used] = kept.codes
+    return labels, codes

@@ -1,7 +1,5 @@
-"""Save and load trained models, without pickle."""
+"""A trained model's weights as bytes, and back, without pickle."""
 
-import hashlib
-import json
 import zipfile
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -9,19 +7,22 @@ from typing import Any
 
 import numpy as np
 import skops.io
-from numpy.typing import NDArray
 from sklearn.pipeline import Pipeline
 from skops.io.exceptions import UntrustedTypesFoundException
 
 from slid_batch.errors import UsageError
+from slid_batch.evaluation.metrics import Probabilities
 from slid_batch.storage import Location
-from slid_batch.training.calibration import outputs_of, to_probabilities
-from slid_batch.training.card import CARD_FILE, ModelCard, read_card
-
-METRICS_FILE = "metrics.json"
+from slid_batch.training.calibration import logits_of, to_probabilities
+from slid_batch.training.card import ModelCard, read_card, read_weights
+from slid_batch.training.feature_files import Values
 
 # Beside skops' own list: scikit-learn's estimators, NumPy's arrays and plain containers.
-_TRUSTED_TYPES = ["sklearn.tree._tree.Tree"]
+_TRUSTED_TYPES = [
+    "sklearn.neural_network._stochastic_optimizers.AdamOptimizer",
+    "sklearn.tree._tree.Tree",
+    "slid_batch.training.svm.RbfSvm",
+]
 
 
 @dataclass(frozen=True)
@@ -33,9 +34,16 @@ class TrainedModel:
     def labels(self) -> tuple[str, ...]:
         return self.card.labels
 
-    def probabilities(self, values: NDArray[np.float32]) -> NDArray[np.float64]:
-        """Return a row per row of `values` and a column per label; each row sums to one."""
+    def probabilities(
+        self, values: Values, *, settings: Mapping[str, Any] | None = None
+    ) -> Probabilities:
+        """Return a row per row of `values` and a column per label; each row sums to one.
+
+        Given the `settings` that the values were made with, it refuses any but its own.
+        """
         features = self.card.features
+        if settings is not None:
+            features.require(settings)
         if values.ndim != 2 or values.shape[1] != len(features.columns):
             raise UsageError(
                 f"this model takes rows of {len(features.columns)} {features.name} features, "
@@ -43,7 +51,8 @@ class TrainedModel:
             )
         if len(values) == 0:
             return np.empty((0, len(self.labels)))
-        return to_probabilities(outputs_of(self.pipeline, values), self.card.temperature)
+        logits = logits_of(self.pipeline, np.asarray(values, np.float32))
+        return to_probabilities(logits, self.card.temperature)
 
 
 def dump_weights(pipeline: Pipeline) -> bytes:
@@ -51,44 +60,14 @@ def dump_weights(pipeline: Pipeline) -> bytes:
     return bytes(skops.io.dumps(pipeline, compression=zipfile.ZIP_DEFLATED, compresslevel=1))
 
 
-def weights_name(weights: bytes) -> str:
-    return f"weights-{hashlib.sha256(weights).hexdigest()[:16]}.skops"
-
-
-def save_model(
-    folder: Location, card: ModelCard, weights: bytes, metrics: Mapping[str, Any]
-) -> None:
-    """Replace the model in `folder`.
-
-    Writing the card switches from the old model to the new. Killed at any step, the folder holds
-    one of them whole, with its own metrics or with none.
-    """
-    try:
-        old_weights = read_card(folder).weights
-    except UsageError:
-        old_weights = None
-    (folder / card.weights).write_bytes(weights)
-    (folder / METRICS_FILE).remove()
-    (folder / CARD_FILE).write_bytes(_json(card.model_dump(mode="json")))
-    (folder / METRICS_FILE).write_bytes(_json(metrics))
-    if old_weights and old_weights != card.weights:
-        (folder / old_weights).remove()
-
-
 def load_model(folder: Location) -> TrainedModel:
     card = read_card(folder)
-    file = folder / card.weights
-    weights = file.read_bytes() if file.exists() else b""
-    if weights_name(weights) != card.weights:
-        raise UsageError(f"{file} is missing or damaged. Copy the whole folder, or train again.")
+    weights = read_weights(folder, card)
     try:
         return TrainedModel(card, skops.io.loads(weights, trusted=_TRUSTED_TYPES))
     except UntrustedTypesFoundException:
         types = sorted(set(skops.io.get_untrusted_types(data=weights)) - set(_TRUSTED_TYPES))
         raise UsageError(
-            f"{file} was not loaded: it holds {', '.join(types)}, which `slid train` never writes."
+            f"{folder / card.weights} was not loaded: it holds {', '.join(types)}, which "
+            "`slid train` never writes."
         ) from None
-
-
-def _json(content: Mapping[str, Any]) -> bytes:
-    return (json.dumps(content, indent=2, ensure_ascii=False, allow_nan=False) + "\n").encode()

@@ -1,151 +1,138 @@
-"""Splits that never put a group (a speaker, else a recording) on both sides.
+"""Holding out groups, for the test or for validation.
 
-scikit-learn's grouped splitters can leave a rare label out of training or out of the test, and
-have no place for rows that may only be trained on.
+A hash of its key puts a group on its side, so other groups do not move it. scikit-learn's grouped
+splitters reshuffle as a corpus grows, and can leave a rare label out of either side.
 """
-
-import hashlib
-from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import csr_array
 
 from slid_batch.errors import UsageError
 from slid_batch.training.dataset import Dataset
+from slid_batch.training.feature_files import Indices, Mask
+from slid_batch.training.groups import least_keys
+from slid_batch.training.hashing import draws
 
-Rows = NDArray[np.intp]
-LabelsOfGroup = Mapping[int, Sequence[int]]
-
-# Speakers of several languages can lead a greedy choice into a dead end that another order avoids.
-_ORDERS_TO_TRY = 32
-
-
-class Fold(NamedTuple):
-    train: Rows
-    validation: Rows
+Sides = NDArray[np.int8]
+"""For each group: 1 held out, 0 trained on, -1 not yet decided."""
 
 
-@dataclass(frozen=True)
-class Split:
-    """Row numbers of a dataset. `train`, and the `train` of every fold, hold every label."""
-
-    train: Rows
-    test: Rows
-    folds: list[Fold]
-    """Splits of `train`; none if fewer than two labels could be validated."""
-
-    @property
-    def validation(self) -> Rows:
-        """The validation rows of all folds, fold after fold."""
-        return np.concatenate([np.empty(0, np.intp), *(fold.validation for fold in self.folds)])
+def choose_test(data: Dataset, *, share: float, seed: int, earlier: Sides | None = None) -> Mask:
+    """Return the test recordings, or say which speakers are lacking."""
+    test = hold_out(data, data.used, share=share, salt=f"test/{seed}", earlier=earlier)
+    if not test.any():
+        raise UsageError(_too_few_groups(data))
+    return test
 
 
-def split_dataset(data: Dataset, *, test_share: float, folds: int, seed: int) -> Split:
-    """Hold out `test_share` of each label's groups, and deal the others into folds.
+def hold_out(
+    data: Dataset, pool: Mask, *, share: float, salt: str, earlier: Sides | None = None
+) -> Mask:
+    """Return about `share` of the groups in `pool`; nothing, unless they have two labels.
 
-    Rows without a group, and the only group of a label, are trained on and never scored.
+    Every label keeps a group to train on. A group leaves its `earlier` side only where a label
+    would otherwise have nothing on the other.
     """
-    labels_of = _labels_of_groups(data)
-    testable = sum(count > 1 for count in _count_labels(labels_of, labels_of).values())
-    test_groups: set[int] = set()
-    tested = 0
-    for attempt in range(_ORDERS_TO_TRY):
-        chosen = _hold_out(_shuffled(labels_of, data, f"{seed}/{attempt}"), test_share)
-        if (covered := len(_count_labels(chosen, labels_of))) > tested:
-            test_groups, tested = chosen, covered
-        if tested == testable:
-            break
-    if tested < 2:
-        raise UsageError(_too_few_groups(data, labels_of))
+    counts = _count_recordings(data, pool)
+    settled = np.zeros(counts.shape[0], bool) if earlier is None else earlier >= 0
+    ranks = draws(data.groups.keys, salt)
+    # Among so few groups no hash gives the share. Going by their recordings instead makes the
+    # choice the same whether speakers are named, renamed or found by voice.
+    plentiful = counts.sign().sum(axis=0) * share >= 1
+    scarce = counts @ plentiful.astype(int) == 0
+    firsts = least_keys(data.recordings.keys[data.used], data.groups.codes[data.used])
+    ranks[scarce] = draws(firsts[scarce], salt)
+    held = (ranks < share) & ~scarce
+    if earlier is not None:
+        held[settled] = earlier[settled] == 1
 
-    rest = {group: labels for group, labels in labels_of.items() if group not in test_groups}
-    dealt = _deal(_shuffled(rest, data, f"{seed}/folds"), folds)
-    if len(_count_labels(set().union(*dealt), labels_of)) < 2:
-        dealt = []
-    in_test = np.isin(data.groups, list(test_groups))
-    in_folds = (np.isin(data.groups, list(groups)) for groups in dealt)
-    return Split(
-        train=np.flatnonzero(~in_test),
-        test=np.flatnonzero(in_test),
-        folds=[Fold(np.flatnonzero(~in_test & ~held), np.flatnonzero(held)) for held in in_folds],
-    )
-
-
-def _labels_of_groups(data: Dataset) -> LabelsOfGroup:
-    pairs = np.unique(np.column_stack([data.groups, data.codes])[data.groups >= 0], axis=0)
-    labels_of: dict[int, list[int]] = {}
-    for group, label in pairs.tolist():
-        labels_of.setdefault(group, []).append(label)
-    return labels_of
+    balance = _Balance(counts, held, share)
+    by_label = counts.tocsc()
+    labels = np.argsort(balance.groups, kind="stable")
+    groups_of = np.split(by_label.indices, by_label.indptr[1:-1])
+    for label in labels:
+        balance.give_back(label, groups_of[label], ranks, settled)
+    for label in labels:
+        balance.top_up(label, groups_of[label], ranks, settled)
+    if np.count_nonzero(balance.held_groups) < 2:
+        return np.zeros_like(pool)
+    return np.asarray(pool & held[data.groups.codes])
 
 
-def _count_labels(groups: Iterable[int], labels_of: LabelsOfGroup) -> Counter[int]:
-    return Counter(label for group in groups for label in labels_of[group])
+def _count_recordings(data: Dataset, pool: Mask) -> csr_array:
+    """Return a row for each group and a column for each label."""
+    cells = data.groups.codes[pool], data.codes[pool]
+    shape = len(data.groups.keys), len(data.labels)
+    return csr_array((np.ones(len(cells[0]), np.int32), cells), shape=shape)
 
 
-def _shuffled(labels_of: LabelsOfGroup, data: Dataset, salt: str) -> LabelsOfGroup:
-    """Order groups by a hash of their names, so that new groups do not reorder the old ones."""
+class _Balance:
+    """Mends `held` in place for labels to which the hash gave far too much or too little."""
 
-    def rank(group: int) -> bytes:
-        return hashlib.sha256(f"{salt}/{data.group_names[group]}".encode()).digest()
+    def __init__(self, counts: csr_array, held: Mask, share: float) -> None:
+        self.counts, self.held = counts, held
+        self.groups, self.held_groups = counts.sign().sum(axis=0), counts[held].sign().sum(axis=0)
+        self.held_recordings = counts[held].sum(axis=0)
+        self.fewest_recordings = counts.sum(axis=0) * share / 4
+        self.most_recordings = counts.sum(axis=0) * (1 + share) / 2
+        # Validation needs two groups to remain.
+        self.most_groups = np.maximum(self.groups - 2, np.minimum(self.groups - 1, 1))
 
-    return {group: labels_of[group] for group in sorted(labels_of, key=rank)}
+    def give_back(self, label: int, groups: Indices, ranks: NDArray[np.float64], old: Mask) -> None:
+        groups = groups[self.held[groups]]
+        for group in groups[np.lexsort((-ranks[groups], old[groups]))]:
+            too_much = (
+                self.held_groups[label] > self.most_groups[label]
+                or self.held_recordings[label] > self.most_recordings[label]
+            )
+            if not (self.held_groups[label] == self.groups[label] if old[group] else too_much):
+                return
+            self._move(group)
+
+    def top_up(self, label: int, groups: Indices, ranks: NDArray[np.float64], old: Mask) -> None:
+        groups = groups[~self.held[groups]]
+        groups = groups[np.lexsort((ranks[groups], old[groups]))]
+        for group in groups[~old[groups]]:
+            lacking = self.fewest_recordings[label] - self.held_recordings[label]
+            if lacking <= 0:
+                return
+            labels, recordings = self._row(group)
+            places = self.most_groups[label] - self.held_groups[label]
+            if recordings[labels == label] * places < lacking:  # Too small to be worth a place.
+                continue
+            if np.all(self.held_groups[labels] < self.most_groups[labels]) and np.all(
+                self.held_recordings[labels] + recordings <= self.most_recordings[labels]
+            ):
+                self._move(group)
+        for group in groups:
+            if self.held_groups[label]:
+                return
+            labels, _ = self._row(group)
+            if np.all(self.held_groups[labels] + 1 < self.groups[labels]):
+                self._move(group)
+
+    def _row(self, group: int) -> tuple[Indices, Indices]:
+        cells = slice(*self.counts.indptr[group : group + 2])
+        return self.counts.indices[cells], self.counts.data[cells]
+
+    def _move(self, group: int) -> None:
+        labels, recordings = self._row(group)
+        sign = -1 if self.held[group] else 1
+        self.held[group] ^= True
+        self.held_groups[labels] += sign
+        self.held_recordings[labels] += sign * recordings
 
 
-def _hold_out(labels_of: LabelsOfGroup, share: float) -> set[int]:
-    totals = _count_labels(labels_of, labels_of)
-    quota = {label: min(max(1, round(share * n)), n - 1) for label, n in totals.items()}
-    chosen: set[int] = set()
-    taken: Counter[int] = Counter()
-    for group, labels in labels_of.items():
-        if all(taken[label] < quota[label] for label in labels):
-            chosen.add(group)
-            taken.update(labels)
-    # A label that is still untested may overdraw the quotas of its speaker's other labels.
-    for group, labels in labels_of.items():
-        if any(taken[label] == 0 for label in labels) and _can_spare(labels, taken, totals):
-            chosen.add(group)
-            taken.update(labels)
-    return chosen
-
-
-def _deal(labels_of: LabelsOfGroup, n_folds: int) -> list[set[int]]:
-    """Give each group to the fold with least of its labels; return the folds that got any."""
-    totals = _count_labels(labels_of, labels_of)
-    folds: list[set[int]] = [set() for _ in range(n_folds)]
-    taken: list[Counter[int]] = [Counter() for _ in range(n_folds)]
-    for group, labels in labels_of.items():
-        choices = [
-            (sum(taken[fold][label] for label in labels), len(folds[fold]), fold)
-            for fold in range(n_folds)
-            if _can_spare(labels, taken[fold], totals)
-        ]
-        if choices:
-            *_, emptiest = min(choices)
-            folds[emptiest].add(group)
-            taken[emptiest].update(labels)
-    return [fold for fold in folds if fold]
-
-
-def _can_spare(labels: Sequence[int], taken: Counter[int], totals: Counter[int]) -> bool:
-    """Whether each label keeps a group to train on after one more is taken."""
-    return all(taken[label] + 1 < totals[label] for label in labels)
-
-
-def _too_few_groups(data: Dataset, labels_of: LabelsOfGroup) -> str:
-    totals = _count_labels(labels_of, labels_of)
-    counts = ", ".join(f"{label} has {totals[code]}" for code, label in enumerate(data.labels))
-    unit = data.grouped_by
+def _too_few_groups(data: Dataset) -> str:
+    totals = _count_recordings(data, data.used).sign().sum(axis=0)
+    counts = ", ".join(f"{label} has {n}" for label, n in zip(data.labels, totals, strict=True))
+    unit = data.groups.grouped_by
     message = (
-        f"too few {unit}s for an honest score: {counts}. At least two languages each need "
-        f"one {unit} to train on and another, never trained on, to test on; tuning needs a third. "
-        f"Add more {unit}s."
+        f"too few {unit}s for an honest score: {counts}. At least two {data.target}s each need "
+        f"one {unit} to train on and another to test on; tuning needs a third. Those that share "
+        f"a byte-identical recording count as one. Add more {unit}s."
     )
-    if data.speakerless_recordings:
-        message += (
-            f" Or name the speakers of the recordings with none ({data.speakerless_recordings:,})."
-        )
+    if unit != "recording":
+        message += "\nFor a model whose score is only on voices that it knows: --group-by recording"
     return message

@@ -1,56 +1,50 @@
 import json
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 
 import slid_batch
-from slid_batch.commands.sample import sample
-from slid_batch.commands.train import train
-from slid_batch.errors import UsageError
+from slid_batch import SlidError, UsageError, train
 from slid_batch.storage import Location
-from slid_batch.training.model_folder import load_model
+from slid_batch.training.card import read_card
+from tests.helpers import slid
+from tests.training.tables import planted, recordings_of, speakers, write_features
+
+RECORDINGS = recordings_of(speakers(de=5, es=5, it=5))
 
 
-@pytest.fixture(scope="module")
-def extract_sample(tmp_path_factory, client):
-    """Extract the bundled sample, with its manifest changed by `edit`."""
-
-    def extract(edit):
-        folder = tmp_path_factory.mktemp("job")
-        manifest = sample(folder / "corpus")
-        edit(pd.read_csv(manifest)).to_csv(manifest, index=False)
-        slid_batch.extract(manifest, folder / "out", client=client)
-        return folder / "out"
-
-    return extract
+@pytest.fixture
+def out(tmp_path):
+    dialects = RECORDINGS.assign(label=RECORDINGS["label"].replace({"de": "de-CH"}))
+    return write_features(tmp_path, dialects, planted(RECORDINGS))
 
 
-@pytest.fixture(scope="module")
-def out(extract_sample):
-    """No speakers, and a dialect among the labels."""
-    return extract_sample(lambda rows: rows.drop(columns="speaker").replace({"fr": "fr-CA"}))
+def test_the_command_follows_its_options(out, client):
+    options = ["--model", "nb", "--name", "mine", "--target", "label", "--languages", "German,it"]
+    done = slid("train", out, *options, "--scheduler", client.scheduler.address)
+    assert "Best on validation: mine, version 1" in done.stdout
+    assert read_card(Location.parse(out / "models" / "mine")).labels == ("de-CH", "it")
+    metrics = json.loads((out / "models" / "mine" / "metrics.json").read_text())
+    assert (metrics["accuracy"], metrics["macro_f1"], metrics["grouped_by"]) == (1, 1, "speaker")
 
 
-def test_a_model_folder_describes_its_features_and_scores(out, client):
-    summary = train(out, model="svm", client=client)
-    assert "NOT on unseen speakers" in str(summary)
-    assert summary.protocol.unlabelled_recordings == 4
-    model = load_model(Location.parse(out / "models" / "svm"))
-    assert model.labels == ("en", "es", "fr", "it", "ru")
-    assert len(model.card.features.columns) == 44
-    assert model.card.features.settings
-    metrics = json.loads((out / "models" / "svm" / "metrics.json").read_text())
-    assert metrics["grouped_by"] == "recording"
-    assert metrics["accuracy"] == summary.best.test.accuracy > metrics["chance"] == 0.2
+def test_the_strongest_set_is_the_default_and_its_lists_are_no_features(out, client):
+    write_features(out, RECORDINGS, planted(RECORDINGS, columns=3), name="encoder")
+    features = read_card(Location.parse(train(out, model="nb", client=client).best.folder)).features
+    assert (features.name, len(features.columns)) == ("encoder", 3)
+    assert train(out, model="nb", features="mfcc44", client=client).protocol.features == "mfcc44"
 
 
-def test_name_target_and_configuration_are_followed(out, client):
-    config = {"train": {"model": "knn", "test_share": 0.5}}
-    summary = train(out, name="dialects", target="label", config=config, client=client)
-    assert Path(summary.best.folder) == out / "models" / "dialects"
-    assert summary.protocol.counts["test"].recordings == 15
-    assert "fr-CA" in load_model(Location.parse(summary.best.folder)).labels
+def test_byte_identical_recordings_stay_together(tmp_path, client):
+    copies = RECORDINGS.assign(recording_id="copy of " + RECORDINGS["recording_id"])
+    write_features(tmp_path, pd.concat([RECORDINGS, copies]), np.tile(planted(RECORDINGS), (2, 1)))
+    best = train(tmp_path, model="nb", group_by="recording", client=client).best
+    split = pd.read_parquet(Path(best.folder) / "versions" / "1" / "split.parquet")
+    originals = split.groupby(split["recording_id"].str.removeprefix("copy of "))
+    assert originals["side"].nunique().max() == 1
+    assert split["group"].nunique() == len(RECORDINGS)
 
 
 @pytest.mark.parametrize(
@@ -60,25 +54,59 @@ def test_name_target_and_configuration_are_followed(out, client):
         *(({"model": "svm", "name": name}, "bad model name") for name in ("..", "a/b", "/a", "")),
         ({"model": "tree"}, "train.model"),
         ({"target": "gender"}, "train.target"),
+        ({"group_by": "file"}, "train.group_by"),
+        ({"features": "encoder"}, "no encoder features. First run: slid extract"),
+        ({"languages": "de,fr"}, "names fr, .* are: de, es, it"),
+        ({"languages": "de"}, "has the language de, and training needs at least two"),
     ],
 )
-def test_bad_usage_is_refused_before_out_is_read(tmp_path, options, message):
+def test_bad_usage_is_refused(out, client, options, message):
     with pytest.raises(UsageError, match=message):
-        train(tmp_path, **options)
-
-
-def test_one_voice_a_language_is_refused_before_a_cluster_starts(extract_sample, monkeypatch):
-    out = extract_sample(lambda rows: rows)
-    monkeypatch.delattr("slid_batch.commands.train.connect")
-    with pytest.raises(UsageError, match=r"too few speakers.*en has 1"):
-        train(out)
+        train(out, client=client, **options)
     assert not (out / "models").exists()
 
 
-def test_common_voice_scores_above_chance_and_far_below_the_study(corpora, client, tmp_path):
-    slid_batch.extract(corpora / "commonvoice" / "manifest.csv", tmp_path / "out", client=client)
-    summary = train(tmp_path / "out", model="svm", client=client)
-    assert summary.protocol.grouped_by == "speaker"
-    assert len(summary.best.test.per_label) == 17
-    assert 0.08 < summary.best.test.accuracy < 0.25
-    assert "near chance" in str(summary)
+@pytest.mark.parametrize(
+    ("labels", "message"),
+    [({"language": None}, "no recording has a language"), ({"speaker": None}, "names its speaker")],
+)
+def test_missing_labels_are_refused(tmp_path, client, labels, message):
+    write_features(tmp_path, RECORDINGS.assign(**labels), planted(RECORDINGS))
+    with pytest.raises(UsageError, match=message):
+        train(tmp_path, group_by="speaker", client=client)
+
+
+@pytest.mark.parametrize("fault", ["damaged", "missing"])
+def test_a_faulty_file_is_named(out, client, fault):
+    file = next(out.glob("features/*/language=it/*"))
+    file.write_bytes(file.read_bytes()[:100]) if fault == "damaged" else file.unlink()
+    with pytest.raises(SlidError, match=f"language=it/.* is {fault}"):
+        train(out, client=client)
+
+
+def test_a_value_that_is_no_number_names_its_recording(tmp_path, client):
+    values = planted(RECORDINGS)
+    values[5, 3] = np.nan
+    with pytest.raises(SlidError, match=r"de1-de-0\.wav are not all numbers"):
+        train(write_features(tmp_path, RECORDINGS, values), client=client)
+
+
+def test_one_narrator_a_language_is_refused_even_without_speaker_labels(tmp_path, client):
+    manifest = slid_batch.sample(tmp_path / "corpus")
+    pd.read_csv(manifest).drop(columns="speaker").to_csv(manifest, index=False)
+    slid_batch.extract(manifest, tmp_path / "out", client=client)
+    with pytest.raises(UsageError, match="too few voices"):
+        train(tmp_path / "out", client=client)
+
+
+def test_removing_the_speaker_labels_does_not_inflate_the_score(corpora, client, tmp_path):
+    summaries = []
+    for name, corpus in (("speaker", "manifest.csv"), ("voice", "")):
+        layout = None if corpus else "{language}/{gender}"
+        out = tmp_path / name
+        slid_batch.extract(corpora / "telephone" / corpus, out, layout=layout, client=client)
+        summaries.append(train(out, model="svm", languages="fr,it,es", client=client))
+        assert summaries[-1].protocol.grouped_by == name
+    named, unnamed = (summary.models[0].test.accuracy for summary in summaries)
+    assert unnamed == pytest.approx(named, abs=0.15)
+    assert named < 0.7

@@ -1,18 +1,34 @@
 import numpy as np
 import pytest
-from scipy.special import softmax
 
+from slid_batch.evaluation.metrics import recording_means, score_probabilities
 from slid_batch.training.calibration import fit_temperature, to_probabilities
 
 
-def test_the_temperature_that_drew_the_labels_is_recovered():
+def evidence(recordings, segments):
+    """True log odds of four labels, from independent segments."""
     random = np.random.default_rng(0)
-    decisions = random.normal(scale=4, size=(5000, 4))
-    truth = random.multinomial(1, softmax(decisions / 2.5, axis=1)).argmax(axis=1)
-    assert fit_temperature(decisions, truth) == pytest.approx(2.5, rel=0.05)
+    owners = np.repeat(np.arange(recordings), segments)
+    truth = random.integers(4, size=recordings)[owners]
+    return (np.eye(4)[truth] + random.normal(size=(len(owners), 4))).astype("f4"), truth, owners
 
 
-def test_a_few_right_answers_do_not_give_certainty():
-    decisions = np.array([[1.0, -1.0], [-1.0, 1.0]] * 2)
-    temperature = fit_temperature(decisions, np.array([0, 1, 0, 1]))
-    assert to_probabilities(decisions, temperature).max() == pytest.approx(0.9, abs=0.01)
+@pytest.mark.parametrize("scale", [0.05, 1, 500])
+def test_the_temperature_undoes_any_scale(scale):
+    logits, truth, owners = evidence(4000, 1)
+    assert fit_temperature(logits * scale, truth, owners) == pytest.approx(scale, rel=0.1)
+
+
+def test_it_is_the_mean_over_a_recording_that_is_calibrated():
+    logits, truth, owners = evidence(2000, 4)
+
+    def error(temperature):
+        means = recording_means(to_probabilities(logits, temperature), owners)
+        return score_probabilities(truth[::4], means, "abcd").calibration_error
+
+    assert error(fit_temperature(logits, truth, owners)) < 0.7 * error(1)
+
+
+def test_a_few_right_answers_do_not_make_it_certain():
+    logits, codes = np.eye(2, dtype="f4"), np.arange(2)
+    assert to_probabilities(logits, fit_temperature(logits, codes, codes)).max() < 0.9

@@ -9,24 +9,27 @@ import numpy as np
 import pytest
 from fsspec.implementations.local import LocalFileSystem
 
+import slid_batch
 from slid_batch.errors import UsageError
 from slid_batch.storage import Location
-from slid_batch.training.card import read_card
-from slid_batch.training.model_folder import dump_weights, load_model, save_model, weights_name
+from slid_batch.training.card import read_card, weights_name
+from slid_batch.training.model_folder import dump_weights, load_model
+from slid_batch.training.versions import save_version, version_numbers
+from tests.helpers import slid
 
 
 @pytest.fixture
 def folder(trained, tmp_path):
-    """A copy of the KNN's folder."""
-    return shutil.copytree(trained[0].models[0].folder, tmp_path / "model")
+    """A copy of the KNN's folder, in an OUT of its own."""
+    return shutil.copytree(trained[0] / "models" / "knn", tmp_path / "models" / "mine")
 
 
 @pytest.fixture
-def svm(trained):
-    """The SVM's card and weights."""
-    source = Location.parse(trained[0].models[1].folder)
+def save_svm(trained):
+    source = Location.parse(trained[0] / "models" / "svm")
     card = read_card(source)
-    return card, (source / card.weights).read_bytes()
+    files = {card.weights: (source / card.weights).read_bytes()}
+    return lambda folder: save_version(folder, card, {"new": True}, files)
 
 
 class DyingFileSystem(LocalFileSystem):
@@ -52,33 +55,53 @@ class DyingFileSystem(LocalFileSystem):
         super().rm_file(path)
 
 
-def test_a_save_that_dies_at_any_step_leaves_one_whole_model(folder, svm, tmp_path):
+def test_a_save_that_dies_at_any_step_leaves_one_whole_model(folder, save_svm, tmp_path):
     seen = set()
     for steps in count():
         copy = shutil.copytree(folder, tmp_path / str(steps))
         try:
-            save_model(Location(DyingFileSystem(steps), str(copy)), *svm, {"new": True})
+            save_svm(Location(DyingFileSystem(steps), str(copy)))
         except InterruptedError:
             model = load_model(Location.parse(copy))
             seen.add((model.card.kind, type(model.pipeline[-1]).__name__))
             if (metrics := copy / "metrics.json").exists():
                 assert ("new" in json.loads(metrics.read_text())) == (model.card.kind == "svm")
+            assert save_svm(Location.parse(copy)) == version_numbers(Location.parse(copy))[-1]
         else:
             break
-    assert seen == {("knn", "KNeighborsClassifier"), ("svm", "SVC")}
+    assert seen == {("knn", "KNeighborsClassifier"), ("svm", "RbfSvm")}
 
 
-def test_retraining_removes_the_old_weights_and_nothing_else(folder, svm):
+def test_retraining_keeps_the_old_version_and_the_user_can_go_back(folder, save_svm, tmp_path):
     (folder / "notes.txt").write_text("mine")
-    for _ in range(2):
-        save_model(Location.parse(folder), *svm, {})
-        names = {file.name for file in folder.iterdir()}
-        assert names == {"model.json", "metrics.json", "notes.txt", svm[0].weights}
+    before = {file.name: file.read_bytes() for file in folder.iterdir() if file.is_file()}
+    assert save_svm(Location.parse(folder)) == 2
+    listed = [(row.version, row.kind, row.in_use) for row in slid_batch.models(tmp_path).versions]
+    assert listed == [(1, "knn", False), (2, "svm", True)]
+    lines = slid("models", tmp_path, "mine", "--use", 1).stdout.splitlines()
+    assert ["in use" in line for line in lines] == [False, True, False]
+    assert {file.name: file.read_bytes() for file in folder.iterdir() if file.is_file()} == before
+    assert load_model(Location.parse(folder / "versions" / "2")).card.kind == "svm"
 
 
-def test_a_model_loads_from_a_url(svm, tmp_path):
+def test_a_model_that_came_without_its_versions_outlives_retraining(folder, save_svm):
+    shutil.rmtree(folder / "versions")
+    assert save_svm(Location.parse(folder)) == 2
+    assert load_model(Location.parse(folder / "versions" / "1")).card.kind == "knn"
+
+
+@pytest.mark.parametrize(
+    ("name", "use", "message"),
+    [("other", None, "It has: mine"), (None, 1, "needs the name"), ("mine", 7, "versions: 1")],
+)
+def test_an_unknown_model_or_version_is_refused(folder, tmp_path, name, use, message):
+    with pytest.raises(UsageError, match=message):
+        slid_batch.models(tmp_path, name, use=use)
+
+
+def test_a_model_loads_from_a_url(save_svm, tmp_path):
     remote = Location.parse(f"memory://{tmp_path.name}")
-    save_model(remote, *svm, {})
+    assert [save_svm(remote), save_svm(remote)] == [1, 2]
     assert load_model(remote).labels == ("de", "es", "it")
     remote.remove_tree()
 
@@ -111,19 +134,22 @@ def test_another_folder_is_refused(tmp_path):
         load_model(Location.parse(tmp_path))
 
 
-def test_weights_with_a_type_outside_the_list_are_refused(folder, svm):
-    weights = dump_weights(Fraction(1, 2))
-    card = svm[0].model_copy(update={"weights": weights_name(weights)})
-    save_model(Location.parse(folder), card, weights, {})
+def test_weights_with_a_type_outside_the_list_are_refused(folder):
+    weights, location = dump_weights(Fraction(1, 2)), Location.parse(folder)
+    card = read_card(location).model_copy(update={"weights": weights_name(weights, "skops")})
+    save_version(location, card, {}, {card.weights: weights})
     with pytest.raises(UsageError, match=r"fractions\.Fraction"):
-        load_model(Location.parse(folder))
+        load_model(location)
 
 
-def test_probabilities_take_no_rows_but_not_other_columns(folder):
+def test_a_model_refuses_other_columns_and_other_settings(folder):
     model = load_model(Location.parse(folder))
-    assert model.probabilities(np.empty((0, 12), np.float32)).shape == (0, 3)
+    own = {"slicing": {"seconds": 4}}
+    assert model.probabilities(np.empty((0, 12), np.float32), settings=own).shape == (0, 3)
     with pytest.raises(UsageError, match="rows of 12"):
         model.probabilities(np.zeros((1, 44), np.float32))
+    with pytest.raises(UsageError, match=r"seconds = 4, and these have slicing\.seconds = 2"):
+        model.probabilities(np.zeros((1, 12), np.float32), settings={"slicing": {"seconds": 2}})
 
 
 def test_reading_the_card_does_not_import_scikit_learn(folder):

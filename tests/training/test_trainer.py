@@ -3,48 +3,64 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
-from sklearn.model_selection import GridSearchCV
 
-from slid_batch.evaluation.metrics import score_recordings
+import slid_batch
 from slid_batch.storage import Location
-from slid_batch.training.classical import recipe_for
+from slid_batch.training import experiment, sampling, streaming
 from slid_batch.training.model_folder import load_model
+from tests.training.tables import dataset_in, planted, recordings_of, speakers, write_features
 
 
 def metrics_of(result):
     return json.loads((Path(result.folder) / "metrics.json").read_text())
 
 
+def in_test(result, recordings):
+    split = pd.read_parquet(Path(result.folder, "versions", str(result.version), "split.parquet"))
+    return recordings["recording_id"].isin(split.query("side == 'test'")["recording_id"]).to_numpy()
+
+
+def assert_scores_are_the_saved_model_s(result, recordings, values):
+    model, test = load_model(Location.parse(result.folder)), in_test(result, recordings)
+    means = model.probabilities(values).reshape(len(recordings), -1, len(model.labels)).mean(axis=1)
+    assert means.sum(axis=1) == pytest.approx(1)
+    right = np.array(model.labels)[means.argmax(axis=1)] == recordings["language"]
+    assert metrics_of(result)["accuracy"] == pytest.approx(right[test].mean())
+    assert not set(recordings["speaker"][test]) & set(recordings["speaker"][~test])
+    return model, test, right
+
+
+@pytest.fixture
+def train(tmp_path, client):
+    def run(recordings, values, *, per_part=10_000, **settings):
+        if not (tmp_path / "features").exists():
+            write_features(tmp_path, recordings, values, per_part=per_part)
+        config = {"train": {"cross_gender": False, **settings}}
+        return slid_batch.train(tmp_path, config=config, client=client)
+
+    return run
+
+
 def test_the_saved_models_give_the_reported_scores(trained):
-    summary, data, split = trained
-    assert [result.name for result in summary.models] == ["knn", "svm", "rf"]
+    _, recordings, values, summary = trained
+    assert len(summary.models) == 7
     for result in summary.models:
-        model = load_model(Location.parse(result.folder))
-        probabilities = model.probabilities(data.values[split.test])
-        assert probabilities.sum(axis=1) == pytest.approx(1)
-        scores = score_recordings(
-            data.codes[split.test], probabilities, data.recordings[split.test], model.labels
-        )
-        assert scores == result.test
-        assert metrics_of(result)["accuracy"] == scores.accuracy > 0.7
+        model, test, right = assert_scores_are_the_saved_model_s(result, recordings, values)
+        metrics = metrics_of(result)
+        assert metrics["accuracy_interval"][0] < metrics["accuracy"] > 0.7
+        women = test & (recordings["gender"] == "female")
+        assert metrics["by_gender"]["female"]["accuracy"] == pytest.approx(right[women].mean())
+        assert metrics["per_segment"]["count"] == 2 * metrics["count"] == 2 * test.sum()
+        assert metrics["fitted"] == {"method": "in memory", "segments": 2 * (~test).sum()}
         # The scaler is the first to see data, and it saw no test row.
-        assert model.pipeline[0].n_samples_seen_ == len(split.train)
+        assert model.pipeline[0].mean_ == pytest.approx(values[~test.repeat(2)].mean(0), abs=1e-5)
     assert "near chance" not in str(summary)
 
 
-@pytest.mark.parametrize("kind", ["knn", "svm"])
-def test_the_search_picks_the_same_setting_as_scikit_learn(trained, kind):
-    summary, data, split = trained
-    recipe = recipe_for(kind, fewest_rows=45, seed=42)
-    grid = {f"classify__{name}": choices for name, choices in recipe.grid.items()}
-    search = GridSearchCV(recipe.pipeline(), grid, cv=split.folds).fit(data.values, data.codes)
-    result = next(result for result in summary.models if result.name == kind)
-    assert list(result.parameters.values()) == list(search.best_params_.values())
-
-
 def test_the_best_is_named_on_validation_whatever_the_test_says(trained):
-    summary = trained[0]
+    summary = trained[-1]
     knn, svm = (
         replace(
             result,
@@ -56,51 +72,114 @@ def test_the_best_is_named_on_validation_whatever_the_test_says(trained):
     assert "Best on validation: svm" in str(replace(summary, models=(knn, svm)))
 
 
-def test_features_that_only_know_voices_score_well_only_under_a_warning(
-    run_training, make_rows, voices
-):
-    rows, values = make_rows(
-        voices(de=20, es=20, it=20), language_strength=0, voice_strength=5, recordings=5
-    )
-    honest, _, split = run_training(rows, values, "svm")
+def test_features_that_only_know_voices_score_well_only_under_a_warning(train):
+    recordings = recordings_of(speakers(de=20, es=20, it=20), each=5)
+    values = planted(recordings, language=0, voice=5)
+    honest = train(recordings, values, model="svm")
     assert honest.best.validation.accuracy < 0.5
-    assert "follow voices more than languages" in str(honest)
     assert "WARNING" not in str(honest)
-    model = load_model(Location.parse(honest.best.folder))
-    assert model.probabilities(values[split.test]).max(axis=1).mean() < 0.5
+    assert "--features encoder,mfcc44\n  slid train" in str(honest)
+    model, test, _ = assert_scores_are_the_saved_model_s(honest.best, recordings, values)
+    assert model.probabilities(values[test.repeat(2)]).max(axis=1).mean() < 0.5
 
-    inflated, _, _ = run_training(rows.assign(speaker=None), values, "svm")
+    inflated = train(recordings, values, model="svm", group_by="recording")
     assert inflated.best.test.accuracy > 0.9
     assert str(inflated).startswith("WARNING: These scores are NOT on unseen speakers")
     assert metrics_of(inflated.best)["grouped_by"] == "recording"
 
 
-def test_rare_languages_and_missing_labels_do_not_stop_the_rest(run_training, make_rows, voices):
-    pairs = [*voices(de=6, es=6, fr=2, it=1), (None, "de"), ("X", None)]
-    summary, data, _ = run_training(*make_rows(pairs, columns=768), "svm")
+def test_the_cross_gender_test_fails_features_that_differ_by_gender(train):
+    recordings = recordings_of([*speakers(de=12, it=12), ("only a man", "ar")])
+    recordings.loc[0, "gender"] = "female"  # Its speaker is now both, and must be left out.
+    values = planted(recordings)
+    values[:, 0] = 20 * (recordings["gender"] == "male").to_numpy().repeat(2)
+    women = (recordings["gender"] == "female").to_numpy().repeat(2)
+    values[women, 1:] = values[women, 1:][::-1]
+    summary = train(recordings, values, model="lda", cross_gender=True)
+    crossed = metrics_of(summary.best)["cross_gender"]
+    assert {way: own["count"] for way, own in crossed.items()} == {
+        "male_to_female": 24,
+        "female_to_male": 22,
+    }
+    assert all(own["accuracy"] < 0.2 for own in crossed.values())
+    assert "Across genders it is 50.0%" in str(summary)
+
+
+def test_rare_languages_and_missing_labels_do_not_stop_the_rest(train):
+    recordings = recordings_of([*speakers(de=6, es=6, fr=2, it=1), (None, "de"), ("X", None)])
+    summary = train(recordings, planted(recordings), model="svm", group_by="speaker")
     metrics = metrics_of(summary.best)
     assert list(metrics["per_label"]) == ["de", "es", "fr"]
-    assert metrics["accuracy"] == metrics["macro_f1"] == 1
     assert metrics["untested_labels"] == ["it"]
-    assert metrics["unlabelled_recordings"] == metrics["speakerless_recordings"] == 2
-    for line in ("test on: it.", "third speaker: fr.", "left out: 2.", "without a speaker (2)"):
+    assert metrics["unlabelled_recordings"] == metrics["ungrouped_recordings"] == 2
+    for line in ("test on: it.", "third speaker: fr.", "no known speaker left out: 2."):
         assert line in str(summary)
-    model = load_model(Location.parse(summary.best.folder))
-    assert np.array_equal(model.probabilities(data.values).argmax(axis=1), data.codes)
 
 
-def test_two_speakers_a_language_are_tested_but_not_tuned(run_training, make_rows, voices):
-    summary, _, _ = run_training(*make_rows(voices(de=2, it=2), recordings=1), "knn,svm")
+def test_the_smallest_corpus_is_tested_but_not_tuned(train):
+    recordings = recordings_of(speakers(de=2, it=2), each=1)
+    summary = train(recordings, planted(recordings, segments=1), model="knn,svm,lda")
     knn, svm = summary.models
-    assert (knn.parameters, svm.parameters) == ({"n_neighbors": 4}, {"C": 1.0})
-    assert svm.test.accuracy == 1
+    assert (knn.parameters, svm.parameters) == ({"n_neighbors": 2}, {"C": 1.0, "gamma": "scale"})
     assert summary.best is None
-    assert metrics_of(svm)["validation"] is None
+    assert not metrics_of(svm)["calibrated"]
     assert "Nothing was tuned or calibrated" in str(summary)
+    assert "lda cannot be fitted" in str(summary)
 
 
-def test_a_failing_fit_raises_instead_of_being_retried_for_ever(run_training, make_rows, voices):
-    rows, values = make_rows(voices(de=3, it=3))
-    values[:, 0] = np.inf
-    with pytest.raises(ValueError, match="infinity"):
-        run_training(rows, values, "knn")
+def test_the_result_does_not_depend_on_how_the_rows_are_stored(trained, train):
+    _, recordings, values, summary = trained
+    backwards = values.reshape(len(recordings), 2, -1)[::-1].reshape(values.shape)
+    again = train(recordings[::-1], backwards, per_part=7, model="rf").best
+    first = summary.models[2]
+    assert again.test.per_label == first.test.per_label
+    assert again.test.log_loss == pytest.approx(first.test.log_loss, rel=1e-12)
+    cards = [load_model(Location.parse(result.folder)).card for result in (first, again)]
+    assert cards[0].data_fingerprint == cards[1].data_fingerprint
+
+
+@pytest.fixture
+def small_chunks(monkeypatch):
+    for module in (sampling, streaming):
+        monkeypatch.setattr(module, "CHUNK_BYTES", 200_000)
+
+
+def test_many_rows_are_streamed_or_sampled_and_score_as_well(train, small_chunks):
+    recordings = recordings_of(speakers(de=100, es=100, it=100), each=10)
+    values = planted(recordings, segments=5, language=0.3)
+    exact = train(recordings, values, per_part=200, model="lda", tune=False).best
+    summary = train(
+        recordings, values, model="svm,mlp,nb,lda,linear", tune=False, rows_in_memory=1000
+    )
+    assert [result.method.split()[0] for result in summary.models] == [
+        *("streamed", "streamed", "streamed", "on", "streamed")
+    ]
+    assert "svm: streamed through a kernel approximation" in str(summary)
+    for result in summary.models:
+        assert_scores_are_the_saved_model_s(result, recordings, values)
+        assert result.test.accuracy > exact.test.accuracy - 0.06
+    counts, bayes = summary.protocol.counts, load_model(Location.parse(summary.models[2].folder))
+    seen = bayes.pipeline[-1].class_count_.sum()
+    assert seen == counts["train"].segments - counts["validation"].segments
+
+
+def test_every_block_mixes_all_files_and_no_row_is_lost(tmp_path, client, small_chunks):
+    recordings = recordings_of(speakers(de=50, es=50, it=50), each=10)
+    values = planted(recordings, segments=10)
+    data = dataset_in(write_features(tmp_path, recordings, values, per_part=100), client)
+    blocks = streaming.shuffled_blocks(data, data.used, client, seed=0)
+    rows = client.compute(blocks).result()
+    assert blocks.numblocks[0] > 3
+    for block in np.split(rows[:, -1], np.cumsum(blocks.chunks[0])[:-1]):
+        assert [np.mean(block == code) for code in range(3)] == pytest.approx([1 / 3] * 3, abs=0.04)
+    expected = np.column_stack([values, np.arange(3).repeat(5000)])
+    assert np.array_equal(*(np.unique(x, axis=0) for x in (rows[rows[:, -1] >= 0], expected)))
+
+
+def test_few_speakers_with_many_rows_are_all_trained_on(train, monkeypatch):
+    monkeypatch.setattr(experiment, "_TEST_ROWS", 100)
+    recordings = recordings_of(speakers(de=3, it=3))
+    summary = train(recordings, planted(recordings, segments=100), model="nb", rows_in_memory=100)
+    assert summary.best.fitted_segments == summary.protocol.counts["train"].segments == 800
+    assert summary.best.validation.count == 4
+    assert "Scored on a sample of the test: 100 segments of 4 recordings" in str(summary)

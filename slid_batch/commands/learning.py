@@ -1,0 +1,32 @@
+"""The cluster for the commands that learn from stored features."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from slid_batch.config.settings import ClusterSettings
+from slid_batch.engine.cluster import connect
+from slid_batch.errors import SlidError
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+_WORKER_MEMORY = 2 * 10**9
+
+
+@contextmanager
+def learning_cluster(
+    settings: ClusterSettings, client: Client | None, *, preload: str
+) -> Iterator[Client]:
+    with connect(settings, client, preload=[preload], worker_memory=_WORKER_MEMORY) as cluster:
+        from distributed import KilledWorker
+
+        try:
+            yield cluster
+        except KilledWorker:
+            raise SlidError(
+                "a worker died twice on the same task, most likely for want of memory. Give each "
+                "worker 2 GB, or lower rows_in_memory in the configuration."
+            ) from None

@@ -1,0 +1,68 @@
+"""Finding a feature set's files in OUT, without reading its rows."""
+
+import shlex
+
+import pyarrow as pa
+
+from slid_batch.engine import parts
+from slid_batch.engine.parts import Part
+from slid_batch.engine.stage import fingerprint_of
+from slid_batch.engine.store import Store
+from slid_batch.errors import UsageError
+from slid_batch.training.card import FeatureDescription
+from slid_batch.training.feature_files import FeatureFile, FeatureSet, reading
+
+STRONGEST_FIRST = ("encoder", "prosody", "mfcc44")
+
+
+def find_features(store: Store, name: str | None) -> FeatureSet:
+    """Return the named feature set, or else the strongest that has rows."""
+    for candidate in [name] if name else STRONGEST_FIRST:
+        if found := [part for part in _live_parts(store, candidate) if part.files]:
+            return _describe(store, candidate, found)
+    wanted = name or STRONGEST_FIRST[0]
+    if wanted in store.stages():
+        raise UsageError(
+            f"no recording in {store.root} gave any {wanted} features. `slid status` says why."
+        )
+    raise UsageError(
+        f"{store.root} has no {f'{name} ' if name else ''}features. "
+        f"First run: {extract_command(store, wanted)}"
+    )
+
+
+def extract_command(store: Store, name: str) -> str:
+    """Return the command that adds a feature set to those that OUT keeps up to date."""
+    kept = [stage for stage in store.stages() if stage in STRONGEST_FIRST]
+    corpus, sets = store.state().get("corpus", "CORPUS"), ",".join(sorted({*kept, name}))
+    return shlex.join(["slid", "extract", corpus, str(store.root), "--features", sets])
+
+
+def _live_parts(store: Store, stage: str) -> list[Part]:
+    """`Store.ledger` would keep every row, which is a gigabyte at five million recordings."""
+    files = (store.root / parts.ledger_table(stage).folder).names()
+    names = (file.removesuffix(".parquet") for file in files if parts.FILE_NAME.fullmatch(file))
+    found = [parts.read_part(store.root, stage, name)[0] for name in names]
+    replaced = {part.replaces for part in found}
+    return [part for part in found if part.name not in replaced]
+
+
+def _describe(store: Store, name: str, found: list[Part]) -> FeatureSet:
+    identity = found[0].identity
+    if any(part.identity != identity for part in found):
+        raise UsageError(
+            f"the {name} features in {store.root} were made with different settings: a change was "
+            "interrupted, or is under way. Run slid extract again to finish it."
+        )
+    files = tuple(
+        FeatureFile(store.root / file, store.root / part.ledger_file)
+        for part in found
+        for file in part.files
+    )
+    with reading(files[0].rows) as file:
+        # Times are float64, and the sequences that some sets also hold are lists.
+        columns = tuple(field.name for field in file.schema_arrow if field.type == pa.float32())
+    description = FeatureDescription(
+        name=name, settings=dict(identity), fingerprint=fingerprint_of(identity), columns=columns
+    )
+    return FeatureSet(description, files)

@@ -1,0 +1,110 @@
+"""Clusters of voice embeddings, which stand in for speakers who have no label.
+
+Average linkage, because single linkage chains a large corpus into one voice. Its cost is
+quadratic, so a large corpus is cut into cells of similar voices and clustered cell by cell. The
+clusters are then cut up in another way, several times, to join those that a border had parted.
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy.cluster.hierarchy import fcluster, linkage
+from scipy.sparse import csr_array
+from scipy.spatial.distance import squareform
+
+from slid_batch.training.feature_files import Indices, Values
+
+_BAR = 1 / 3
+_MOST_CHANNEL = 0.9
+_LARGEST_CELL = 4000
+_USUAL_CELL = 1000
+# The bar comes down slowly, so that the parts of a voice meet before any joins a stranger.
+_RAISED_BARS = (2.5, 2.5, 2.5, 2, 2, 2, 1.5, 1.5, 1, 1)
+_ROWS_PER_CENTRE = 50
+_CENTRE_STEPS = 4
+_BATCH = 8192
+
+
+class Voices(NamedTuple):
+    recording_ids: Sequence[str]
+    embeddings: Values
+    """A row of unit length for each recording."""
+    same_voice: float
+    """The cosine above which two embeddings are taken for one person."""
+
+
+def cluster_voices(embeddings: Values, sets: Indices, same_voice: float) -> Indices:
+    """Return a cluster for each set of embeddings that is already known to belong together.
+
+    The bar is far below `same_voice`: two people in one group cost the test a little size, and one
+    person in two groups costs it its honesty.
+    """
+    points = _mean_rows(_without_channel(embeddings, _MOST_CHANNEL * same_voice), sets)
+    return _cluster_means(points, _BAR * same_voice)
+
+
+def _without_channel(embeddings: Values, most: float) -> Values:
+    """Take out what all recordings share, as far as it adds `most` to their cosines.
+
+    A telephone line makes all voices alike. Past `most`, though, what they share is a voice, and
+    without it a lone narrator would fall apart into noise.
+    """
+    mean = embeddings.mean(axis=0, dtype=np.float64)
+    share = 1 - np.sqrt(1 - most / max(mean @ mean, most))
+    centred: Values = embeddings - (share * mean).astype(np.float32)
+    centred /= np.sqrt(np.einsum("ij,ij->i", centred, centred))[:, None]
+    return centred
+
+
+def _cluster_means(points: Values, threshold: float) -> Indices:
+    """The product of two means is the mean cosine between their members, so means lose nothing."""
+    clusters, means = np.arange(len(points)), points
+    for seed, raised in enumerate(_RAISED_BARS):
+        is_whole = len(means) <= _LARGEST_CELL
+        bar = threshold if is_whole else threshold * raised
+        merged, count = np.empty(len(means), np.intp), 0
+        for cell in _cells(means, np.random.default_rng(seed)):
+            merged[cell] = count + _link(means[cell], bar)
+            count = merged[cell].max() + 1
+        clusters = merged[clusters]
+        if is_whole:
+            break
+        means = _mean_rows(points, clusters)
+    return clusters
+
+
+def _mean_rows(rows: Values, sets: Indices) -> Values:
+    """Return the mean row of each set. Rows of set -1 are in none."""
+    members = np.flatnonzero(sets >= 0)
+    sizes = np.bincount(sets[members])
+    weights = (1 / sizes[sets[members]]).astype(np.float32)
+    shares = csr_array((weights, (sets[members], members)), shape=(len(sizes), len(rows)))
+    return np.asarray(shares @ rows)
+
+
+def _link(points: Values, threshold: float) -> Indices:
+    if len(points) == 1:
+        return np.zeros(1, np.intp)
+    distances = np.maximum(1 - squareform(points @ points.T, checks=False), 0)
+    return np.asarray(fcluster(linkage(distances, "average"), 1 - threshold, "distance") - 1)
+
+
+def _cells(points: Values, random: np.random.Generator) -> Iterator[Indices]:
+    homes = np.zeros(len(points), np.intp)
+    if len(points) > _LARGEST_CELL:
+        count = len(points) // _USUAL_CELL
+        sample = points[random.choice(len(points), count * _ROWS_PER_CENTRE, replace=False)]
+        centres = sample[:count]
+        for _ in range(_CENTRE_STEPS):
+            centres = _mean_rows(sample, pd.factorize(_nearest(sample, centres))[0])
+        homes = _nearest(points, centres)
+    for cell in pd.Series(homes).groupby(homes).indices.values():
+        yield from np.array_split(cell, -(-len(cell) // _LARGEST_CELL))
+
+
+def _nearest(points: Values, centres: Values) -> Indices:
+    directions = (centres / np.linalg.norm(centres, axis=1, keepdims=True)).T
+    batches = (points[start : start + _BATCH] for start in range(0, len(points), _BATCH))
+    return np.concatenate([(batch @ directions).argmax(axis=1) for batch in batches])
