@@ -97,7 +97,7 @@ def recipe_for(kind: ModelKind, size: Size, seed: int) -> Recipe:
             shrunk: dict[str, list[Any]] = {"solver": ["lsqr"], "shrinkage": [0.03, 0.2, 0.6]}
             return Recipe(LinearDiscriminantAnalysis(), [{"solver": ["svd"]}, shrunk])
         case "linear":
-            return _linear(seed)
+            return _linear(size, seed)
         case _:
             assert_never(kind)
 
@@ -151,12 +151,18 @@ def _mlp(size: Size, seed: int) -> Recipe:
     return Recipe(network, [{"alpha": [1e-4, 0.3, 3.0]}], streaming)
 
 
-def _linear(seed: int) -> Recipe:
+def _linear(size: Size, seed: int) -> Recipe:
     def streaming(parameters: Parameters, rows: int) -> Streaming:
         # With no hidden layer this is the same softmax regression. SGDClassifier would fit each
         # label on its own, a row at a time.
-        alpha = _STREAM_BATCH / (parameters["C"] * rows)
-        softmax = MLPClassifier((), alpha=alpha, batch_size=_STREAM_BATCH, random_state=seed)
+        softmax = MLPClassifier(
+            (),
+            alpha=_STREAM_BATCH / (parameters["C"] * rows),
+            batch_size=_STREAM_BATCH,
+            # The fewer the columns, the further each weight has to go.
+            learning_rate_init=0.03 / math.sqrt(size.columns),
+            random_state=seed,
+        )
         return Streaming(_scaled(classify=softmax), _epochs(rows))
 
     return Recipe(LogisticRegression(max_iter=1000), [{"C": [0.1, 0.01, 0.001, 1.0]}], streaming)
