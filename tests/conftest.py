@@ -1,8 +1,9 @@
 import os
-from pathlib import Path
 
 import pytest
 from hypothesis import settings
+
+from tests.helpers import CORPORA
 
 os.environ |= {"HF_HUB_DISABLE_TELEMETRY": "1", "ORT_DISABLE_TELEMETRY": "1"}
 os.environ |= {"PYANNOTE_METRICS_ENABLED": "0"}
@@ -13,11 +14,9 @@ settings.load_profile("seeded")
 
 @pytest.fixture(scope="session")
 def corpora():
-    default = Path(__file__).parents[2] / "shared" / "corpora"
-    folder = Path(os.environ.get("SLID_CORPORA", default))
-    if not folder.is_dir():
+    if not CORPORA.is_dir():
         pytest.skip("needs real speech: set SLID_CORPORA to the folder of evaluation corpora")
-    return folder
+    return CORPORA
 
 
 @pytest.fixture(scope="session")

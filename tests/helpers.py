@@ -13,6 +13,7 @@ import slid_batch
 from slid_batch.audio.decode import decode
 
 SLID = str(Path(sys.executable).with_name("slid"))
+CORPORA = Path(os.environ.get("SLID_CORPORA", Path(__file__).parents[2] / "shared" / "corpora"))
 SAMPLE = Path(slid_batch.__file__).with_name("sample_corpus")
 
 

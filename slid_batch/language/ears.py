@@ -1,6 +1,7 @@
 """Whisper checkpoints, loaded once for each process and calibrated."""
 
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -12,7 +13,18 @@ from slid_batch.language.log_mel import at_speaking_level
 from slid_batch.language.models import Checkpoint
 from slid_batch.language.whisper import LONGEST, Whisper
 
+_FITTED_SECONDS = 20
 _STEP_FRAMES = 50  # One second.
+
+
+class Temperature(NamedTuple):
+    """What divides the logits of so many seconds of speech. `scripts/calibrate.py` fits it."""
+
+    at_five_seconds: float = 0.7
+    exponent: float = -0.2
+
+    def __call__(self, seconds: float) -> float:
+        return float(self.at_five_seconds * (min(seconds, _FITTED_SECONDS) / 5) ** self.exponent)
 
 
 def load_whisper(checkpoint: Checkpoint, arithmetic: str) -> Whisper:
@@ -25,7 +37,7 @@ def whisper_ear(checkpoint: Checkpoint, arithmetic: str) -> Ear:
     def logits(samples: Floats) -> Floats:
         return whisper.logits(at_speaking_level(samples))
 
-    return Ear(whisper.languages, logits, temperature)
+    return Ear(whisper.languages, logits, Temperature())
 
 
 def encoder_features(whisper: Whisper, samples: Floats) -> Floats:
@@ -34,11 +46,6 @@ def encoder_features(whisper: Whisper, samples: Floats) -> Floats:
     states = np.concatenate([whisper.states(piece) for piece in pieces])
     steps = np.array_split(states, max(round(len(states) / _STEP_FRAMES), 1))
     return np.array([rows.mean(axis=0) for rows in (states, *steps)])
-
-
-def temperature(seconds: float) -> float:
-    """Whisper is less sure than it is right. `scripts/calibrate.py` fits these two numbers."""
-    return float(0.7 * (min(seconds, 20) / 5) ** -0.2)
 
 
 @lru_cache(maxsize=3)  # A judge, a scout and the encoder of the features.

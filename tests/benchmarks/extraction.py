@@ -13,12 +13,16 @@ import soxr
 from threadpoolctl import threadpool_limits
 
 import slid_batch
-from slid_batch.audio.decode import decode
 from slid_batch.config.jobs import JobSections
-from slid_batch.engine.stage import Given
-from slid_batch.engine.worker import load
 from slid_batch.stages.mfcc44 import Mfcc44Stage
-from tests.benchmarks.timing import cpu_seconds, medians, peak_megabytes, show, wall_seconds
+from tests.benchmarks.timing import (
+    cpu_seconds,
+    medians,
+    peak_megabytes,
+    show,
+    stage_runner,
+    wall_seconds,
+)
 from tests.helpers import SLID
 from tests.oracle import librosa_file
 
@@ -60,16 +64,10 @@ def each(way, files):
 
 
 def per_core(corpora):
-    extract = load(Mfcc44Stage(JobSections()))
-
-    def ours(process, path):
-        with open(path, "rb") as file, decode(file, extension=path.suffix[1:]) as audio:
-            process(Given({}, audio))
-
     show("CPU ms a file", "librosa", "slid", "Ratio", "Decoding and resampling alone")
     for name, folder in corpora.items():
         files = sorted(folder.iterdir())[:DISTINCT]
-        ways = [librosa_file, partial(ours, extract), partial(ours, lambda _: None)]
+        ways = [librosa_file, stage_runner([Mfcc44Stage(JobSections())]), stage_runner([])]
         measures = [partial(cpu_seconds, each, way, files) for way in ways]
         with threadpool_limits(1):
             medians(1, *measures)

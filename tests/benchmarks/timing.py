@@ -7,6 +7,28 @@ from contextlib import suppress
 
 import psutil
 
+from slid_batch.audio.decode import decode
+from slid_batch.engine.allocator import reuse_freed_memory
+from slid_batch.engine.stage import Given, with_needs
+
+
+def stage_runner(stages):
+    """Return a function that decodes a file and runs the stages, as a worker does."""
+    reuse_freed_memory()
+    processors = {stage.name: stage.load() for stage in with_needs(stages)}
+    with_tracks = any(stage.wants_tracks for stage in with_needs(stages))
+
+    def run(path, results=None):
+        results = {} if results is None else results
+        with (
+            open(path, "rb") as file,
+            decode(file, extension=path.suffix[1:], with_tracks=with_tracks) as audio,
+        ):
+            for name, process in processors.items():
+                results[name] = process(Given(results, audio))
+
+    return run
+
 
 def cpu_seconds(function, *arguments):
     started = time.process_time()

@@ -36,7 +36,9 @@ def test_every_kind_of_recording_gets_its_outcome(tmp_path, corpus):
     rows = languages(tmp_path / "out")
     assert dict(rows.language.fillna(rows.outcome)) == {
         **{f"{language}/0.wav": language for language in ("en", "it", "ru")},
-        "ring.wav": "no_speech", "silence.wav": "no_speech", "blip.wav": "too_short",
+        "ring.wav": "no_speech",
+        "silence.wav": "no_speech",
+        "blip.wav": "too_short",
     }
     assert ledger(tmp_path / "out", "identify").status["page.wav"] == "failed"
     row = rows.loc["it/0.wav"]
