@@ -1,7 +1,6 @@
 """Agglomerative clustering that weighs a difference of voice by how much speech supports it."""
 
 import numpy as np
-from scipy.spatial.distance import cdist
 
 from slid_batch.diarization.evidence import Evidence, by_window
 from slid_batch.diarization.vectors import Doubles, Labels, renumbered
@@ -9,7 +8,9 @@ from slid_batch.diarization.vectors import Doubles, Labels, renumbered
 _BLOCK = 400
 _DRIFT = 0.15
 """The squared distance between two stretches of one voice, however long they are."""
-_SEGMENTER_WEIGHT, _SEGMENTER_DOUBT = 0.6, 2.0
+_LEAST_WEIGHT = 0.5
+# The segmenter misses a change of voice more often than it invents one.
+_APART_WEIGHT, _TOGETHER_WEIGHT, _SEGMENTER_DOUBT = 0.6, 0.6, 2.0
 
 
 def merge(evidence: Evidence, *, threshold: float, fewest: int, most: int | None) -> Labels:
@@ -30,26 +31,27 @@ def merge(evidence: Evidence, *, threshold: float, fewest: int, most: int | None
 
 
 def _merge_all(evidence: Evidence, threshold: float, fewest: int, most: int) -> Labels:
-    means, seconds = evidence.means.copy(), evidence.seconds.copy()
+    means, weights, fresh = evidence.means.copy(), evidence.weights.copy(), evidence.fresh.copy()
     together, met = ((m @ m.T).toarray() for m in (evidence.tracks, by_window(evidence.tracks)))
     labels, is_gone = np.arange(len(means)), np.zeros(len(means), bool)
 
     def costs_of(row: int) -> Doubles:
-        distances = cdist(means[[row]], means, "sqeuclidean")[0]
-        by_chance = _DRIFT + 1 / seconds[row] + 1 / seconds
-        # From -1, where the segmenter always heard one voice, to 1, where it always heard two.
-        verdicts = (met[row] - 2 * together[row]) / (met[row] + _SEGMENTER_DOUBT)
-        costs: Doubles = distances / by_chance * np.exp(_SEGMENTER_WEIGHT * verdicts)
+        """The squared distance to each other group, over that which one voice would show."""
+        squares, doubts = np.vecdot(means, means), 1 / np.maximum(fresh, _LEAST_WEIGHT)
+        distances = squares - 2 * means @ means[row] + squares[row]
+        verdicts = _APART_WEIGHT * (met[row] - together[row]) - _TOGETHER_WEIGHT * together[row]
+        costs: Doubles = distances / (_DRIFT + doubts[row] + doubts)
+        costs *= np.exp(verdicts / (met[row] + _SEGMENTER_DOUBT))
         costs[is_gone] = costs[row] = np.inf
         return costs
 
-    costs = np.stack([costs_of(row) for row in labels])
+    costs = np.stack([costs_of(row) for row in range(len(means))])
     for count in range(len(means), fewest, -1):
         kept, gone = divmod(int(costs.argmin()), len(costs))
         if count <= most and costs[kept, gone] > threshold:
             break
-        means[kept] = np.average(means[[kept, gone]], axis=0, weights=seconds[[kept, gone]])
-        for sums in (seconds, together, together.T, met, met.T):
+        means[kept] += (means[gone] - means[kept]) * weights[gone] / (weights[kept] + weights[gone])
+        for sums in (weights, fresh, together, together.T, met, met.T):
             sums[kept] += sums[gone]
         labels[labels == gone], is_gone[gone] = kept, True
         costs[gone] = costs[:, gone] = np.inf

@@ -4,7 +4,7 @@ import numpy as np
 
 from slid_batch.audio.samples import SAMPLE_RATE, Samples
 from slid_batch.diarization.embedders import Embedder, embed_ranges
-from slid_batch.diarization.evidence import Evidence, membership
+from slid_batch.diarization.evidence import Evidence
 from slid_batch.diarization.merging import merge
 from slid_batch.diarization.pieces import SHORTEST_FRAMES, cut_pieces
 from slid_batch.diarization.resegmentation import follow_tracks, reassign
@@ -16,8 +16,8 @@ from slid_batch.speech.segmenter import FRAME, FRAME_SECONDS
 
 _THRESHOLD = 1.8
 _CAUTION = (0.75, 1.0)
-_LONGEST_PAUSE = SAMPLE_RATE // 2
-_POWER = 0.7
+_LONGEST_PAUSE = 3 * SAMPLE_RATE // 4
+_POWER = 0.55
 
 
 def diarize(
@@ -27,6 +27,7 @@ def diarize(
     *,
     fewest: int = 1,
     most: int | None = None,
+    threshold: float = _THRESHOLD,
 ) -> Diarization:
     """Find who speaks when in `speech`, which was detected in `samples`.
 
@@ -40,27 +41,28 @@ def diarize(
     if is_clear.sum() < fewest:
         is_clear[np.argsort(-pieces.lengths, kind="stable")[:fewest]] = True
     embeddings = embed_ranges(samples, pieces.frames[is_clear] * FRAME, embedder).astype(float)
-    seconds = (pieces.lengths[is_clear] * FRAME_SECONDS) ** _POWER
-    evidence = Evidence.of_pieces(embeddings, seconds, pieces.tracks[is_clear])
-    labels = _cluster(evidence, fewest, most)
+    weights = (pieces.lengths[is_clear] * FRAME_SECONDS) ** _POWER
+    evidence = Evidence.of_pieces(embeddings, weights, pieces.tracks[is_clear])
+    labels = _cluster(evidence, threshold, fewest, most)
+    speakers = evidence.grouped(labels)
 
-    ranked = follow_tracks(pieces.tracks, evidence.grouped(labels))
+    ranked = follow_tracks(pieces.tracks, speakers)
     ranked[is_clear, 0] = labels
     piece, rank = np.nonzero(np.arange(ranked.shape[1]) < pieces.voices[:, None])
     return Diarization.joining(
         pieces.frames[piece] * FRAME,
         ranked[piece, rank],
         pause=_LONGEST_PAUSE,
-        embeddings=unit(membership(labels) @ (embeddings * seconds[:, None])),
+        embeddings=unit(speakers.means),
     )
 
 
-def _cluster(pieces: Evidence, fewest: int, most: int | None) -> Labels:
+def _cluster(pieces: Evidence, threshold: float, fewest: int, most: int | None) -> Labels:
     """Merge cautiously at first, so that misplaced pieces can move before they join two voices."""
     labels = np.arange(len(pieces))
     for share in _CAUTION:
         bound = most if share == 1 else None
         groups = pieces.grouped(labels)
-        labels = merge(groups, threshold=share * _THRESHOLD, fewest=fewest, most=bound)[labels]
+        labels = merge(groups, threshold=share * threshold, fewest=fewest, most=bound)[labels]
         labels = reassign(pieces, labels, fewest=fewest)
     return labels

@@ -2,6 +2,7 @@
 
 import numpy as np
 from scipy.sparse import csr_array, diags_array
+from scipy.spatial.distance import cdist
 
 from slid_batch.diarization.evidence import Evidence, by_window
 from slid_batch.diarization.vectors import Doubles, Labels, renumbered
@@ -9,7 +10,7 @@ from slid_batch.diarization.vectors import Doubles, Labels, renumbered
 _ROUNDS = 4
 _BLOCK = 2048
 _NEARBY_WINDOWS = 12
-_TRACK_WEIGHT, _RIVAL_WEIGHT, _TRACK_DOUBT = 0.3, 0.5, 1.0
+_TRACK_WEIGHT, _RIVAL_WEIGHT, _TRACK_DOUBT = 0.5, 0.5, 1.0
 
 
 def reassign(pieces: Evidence, labels: Labels, *, fewest: int) -> Labels:
@@ -28,26 +29,22 @@ def reassign(pieces: Evidence, labels: Labels, *, fewest: int) -> Labels:
 def _scores(pieces: Evidence, labels: Labels, speakers: Evidence) -> Doubles:
     """Return shape (pieces, speakers). No piece counts as evidence for its own speaker."""
     is_own = labels[:, None] == np.arange(len(speakers))
-    seconds = pieces.seconds[:, None]
-    others = np.maximum(speakers.seconds - is_own * seconds, 1e-3)
-    distances = (
-        np.square(pieces.means).sum(axis=1, keepdims=True)
-        - 2 * pieces.means @ speakers.means.T
-        + np.square(speakers.means).sum(axis=1)
-    ) * np.square(speakers.seconds / others)
-    spreads = 1 / seconds + 1 / others
-    likelihoods: Doubles = -distances / spreads - np.log(spreads)
+    weights = pieces.weights[:, None]
+    others = np.maximum(speakers.weights - is_own * weights, 1e-3)
+    distances = cdist(pieces.means, speakers.means, "sqeuclidean")
+    distances *= np.square(speakers.weights / others)
+    spreads = 1 / weights + 1 / others
 
     def company(own: csr_array, theirs: csr_array) -> Doubles:
         shared = (own @ theirs.T).toarray() - is_own * (own * own).sum(axis=1)[:, None]
-        return np.asarray(shared / seconds)
+        return np.asarray(shared / weights)
 
     together = company(pieces.tracks, speakers.tracks)
-    apart = company(by_window(pieces.tracks), by_window(speakers.tracks)) - together
+    met = company(by_window(pieces.tracks), by_window(speakers.tracks))
     support = together / (together.sum(axis=1, keepdims=True) + _TRACK_DOUBT)
-    return likelihoods + _TRACK_WEIGHT * (
-        support - _RIVAL_WEIGHT * apart / (apart + together + _TRACK_DOUBT)
-    )
+    rivalry = (met - together) / (met + _TRACK_DOUBT)
+    likelihoods = -distances / spreads - np.log(spreads)
+    return np.asarray(likelihoods + _TRACK_WEIGHT * (support - _RIVAL_WEIGHT * rivalry))
 
 
 def follow_tracks(tracks: csr_array, speakers: Evidence) -> Labels:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from slid_batch.audio.samples import SAMPLE_RATE, Floats
 from slid_batch.diarization.vectors import Labels
-from slid_batch.speech.runs import Ranges, bridge
+from slid_batch.speech.runs import Ranges, bridge, overlaps, runs_of
 
 LEAST_SPEECH = SAMPLE_RATE // 2
 """A recording with no more speech than this has no turns."""
@@ -57,6 +57,4 @@ class Diarization:
         edges, places = np.unique(self.ranges, return_inverse=True)
         starts, ends = places.reshape(-1, 2).T
         opened, closed = (np.bincount(side, minlength=len(edges)) for side in (starts, ends))
-        is_shared = np.cumsum(opened - closed)[:-1] > 1
-        shared_before: NDArray[np.int64] = np.r_[0, np.cumsum(np.diff(edges) * is_shared)]
-        return shared_before[ends] - shared_before[starts]
+        return overlaps(self.ranges, edges[runs_of(np.cumsum(opened - closed) > 1)])
