@@ -1,0 +1,1 @@
+"""What leaves OUT for other tools."""
