@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 import slid_batch
-from slid_batch.cli.options import Out, option
+from slid_batch.cli.options import ConfigFile, Out, Scheduler, Workers, option
 
 app = typer.Typer()
 
@@ -30,3 +30,40 @@ def evaluate(
 ) -> None:
     """Score languages against declared ones, and turns against a reference."""
     print(slid_batch.evaluate(**context.params))
+
+
+@app.command()
+def export(
+    context: typer.Context,
+    out: Out,
+    dest: Annotated[str, typer.Argument(metavar="DEST", help="The folder to write; path or URL.")],
+    format: Annotated[str, option("NAME", "nemo, lhotse, kaldi, rttm, csv or audio.")],
+    by: Annotated[
+        str | None, option("UNIT", "turn or recording.  [default: turn, if OUT has turns]")
+    ] = None,
+    languages: Annotated[str | None, option("CODES", "Keep these only, with commas.")] = None,
+    min_confidence: Annotated[float | None, option("P", "Drop less certain languages.")] = None,
+    agree_with_declared: Annotated[
+        bool, typer.Option("--agree-with-declared", help="Keep only the declared language.")
+    ] = False,
+    min_duration: Annotated[float | None, option("S", "Drop shorter segments.")] = None,
+    max_duration: Annotated[float | None, option("S", "Cut longer segments at pauses.")] = None,
+    max_clipping: Annotated[
+        float | None, option("SHARE", "Drop recordings with more clipped samples, such as 0.005.")
+    ] = None,
+    min_snr: Annotated[float | None, option("DB", "Drop noisier recordings.")] = None,
+    overlap: Annotated[
+        str | None, option("MODE", "keep or remove.  [default: keep for rttm and csv]")
+    ] = None,
+    cut_audio: Annotated[
+        bool, typer.Option("--cut-audio", help="Point the manifest at a WAV for each segment.")
+    ] = False,
+    failure_budget: Annotated[
+        float | None, option("SHARE", "Share of the files to cut that may fail.  [default: 0.05]")
+    ] = None,
+    config: ConfigFile = None,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
+) -> None:
+    """Hand recordings or turns over to other tools, filtered."""
+    print(slid_batch.export(**context.params))

@@ -2,7 +2,6 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
-from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -128,9 +127,12 @@ def _share_right(rows: pd.DataFrame) -> float | None:
 
 
 def _duration_bins(rows: pd.DataFrame) -> list[DurationBin]:
-    limits = list(pairwise((*_DURATION_EDGES, None)))
+    limits = (*_DURATION_EDGES[1:], None)
     groups = rows["is_right"].groupby(np.digitize(rows["duration"], _DURATION_EDGES[1:]))
-    return [DurationBin(*limits[at], len(group), float(group.mean())) for at, group in groups]
+    return [
+        DurationBin(_DURATION_EDGES[at], limits[at], len(group), float(group.mean()))
+        for at, group in groups
+    ]
 
 
 def _calibration_bins(rows: pd.DataFrame) -> list[CalibrationBin]:

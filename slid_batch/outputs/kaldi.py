@@ -1,0 +1,98 @@
+"""A Kaldi data directory, at 16 kHz."""
+
+import shlex
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from slid_batch.audio.formats import HEADERLESS
+from slid_batch.audio.samples import SAMPLE_RATE
+from slid_batch.corpus.recordings import extension_of
+from slid_batch.outputs.ids import safe_ids
+from slid_batch.outputs.writing import (
+    first_of_each,
+    row_batches,
+    run_starts,
+    write_csv,
+    write_lines,
+)
+from slid_batch.storage import Location
+
+_BY_UTTERANCE = {
+    "segments": (("id", "recording", "start", "end"), "{} {} {} {}"),
+    "utt2spk": (("id", "speaker"), "{} {}"),
+    "utt2lang": (("id", "language"), "{} {}"),
+    "utt2dur": (("id", "duration"), "{} {}"),
+    # There are no transcripts, but Lhotse reads no directory without this file.
+    "text": (("id",), "{}"),
+}
+FILES = (*_BY_UTTERANCE, "spk2utt", "wav.scp", "reco2dur", "kaldi-ids.csv")
+UNLISTABLE = r"[\n\r]|://"
+"""Paths that do not fit on a line, or that Kaldi cannot open."""
+
+
+def write(segments: pa.Table, files: Sequence[Location]) -> None:
+    targets = dict(zip(FILES, files, strict=True))
+    # Kaldi's recordings are mono, so each channel becomes one.
+    channel = pc.binary_join_element_wise("ch", segments["channel"].cast(pa.string()), "")
+    tracks = pc.binary_join_element_wise(segments["recording"], channel, "-", null_handling="skip")
+    segments = segments.drop_columns("recording").append_column("recording", tracks)
+    _write_recordings(segments, targets)
+    utterances = _utterances(segments)
+    for name, (columns, form) in _BY_UTTERANCE.items():
+        write_lines(targets[name], utterances, columns, form)
+    starts = run_starts(utterances["speaker"])
+    ids = pa.ListArray.from_arrays(
+        np.r_[starts, len(utterances)], utterances["id"].combine_chunks()
+    )
+    lists = pa.table(
+        {"speaker": utterances["speaker"].take(starts), "ids": pc.binary_join(ids, " ")}
+    )
+    write_lines(targets["spk2utt"], lists, lists.column_names, "{} {}")
+
+
+def _utterances(segments: pa.Table) -> pa.Table:
+    """Kaldi sorts by utterance and by speaker at once, so each id begins with its speaker's."""
+    is_turn = segments["turn_speaker"].is_valid()
+    declared = safe_ids(pc.if_else(is_turn, None, segments["speaker"]))
+    own = pc.if_else(is_turn, segments["speaker"], segments["recording"])
+    language = pc.replace_substring_regex(segments["language"], r"[\s\pZ\pC]+", "_")
+    columns = {
+        "id": pc.binary_join_element_wise(declared, segments["id"], "-", null_handling="skip"),
+        "speaker": pc.coalesce(declared, own),
+        "language": language.fill_null("und"),
+        **{name: segments[name] for name in ("recording", "start", "end", "duration")},
+    }
+    return pa.table(columns).sort_by("id")
+
+
+def _write_recordings(segments: pa.Table, targets: dict[str, Location]) -> None:
+    columns = ["recording", "path", "sample_rate", "channels", "channel"]
+    recordings = segments.select([*columns, "recording_duration", "recording_id"])
+    # Dropping most repeats first leaves little to sort.
+    recordings = first_of_each(
+        first_of_each(recordings, "recording").sort_by("recording"), "recording"
+    )
+    with targets["wav.scp"].create() as file:
+        for rows in row_batches(recordings, columns):
+            file.write("".join(f"{name} {_source(*row)}\n" for name, *row in rows).encode())
+    write_lines(targets["reco2dur"], recordings, ["recording", "recording_duration"], "{} {}")
+    sources = recordings.select(["recording", "recording_id", "path", "channel"])
+    write_csv(targets["kaldi-ids.csv"], sources.rename_columns({"recording": "id"}))
+
+
+def _source(path: str, rate: int, channels: int, channel: int | None) -> str:
+    """Return the path of a file that Kaldi reads as it is, else a command that converts it."""
+    extension = extension_of(path)
+    if (extension, rate, channels) == ("wav", SAMPLE_RATE, 1):
+        return path
+    reading = ""
+    if raw := HEADERLESS.get(extension):
+        reading = f"-f {raw.demuxer} " + (f"-sample_rate {rate} " if raw.sample_rate else "")
+    mixing = "-ac 1" if channel is None else f"-af 'pan=mono|c0=c{channel}'"
+    return (
+        f"ffmpeg -nostdin -v error {reading}-i {shlex.quote(path)} {mixing} "
+        f"-ar {SAMPLE_RATE} -c:a pcm_s16le -f wav - |"
+    )

@@ -1,0 +1,173 @@
+"""From OUT's tables to the segments that meet the criteria."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from slid_batch.audio.samples import SAMPLE_RATE
+from slid_batch.corpus.labels import spoken_key
+from slid_batch.engine.store import Store
+from slid_batch.errors import UsageError
+from slid_batch.outputs.criteria import Criteria
+from slid_batch.outputs.segments import Segments
+from slid_batch.outputs.summary import ExportSummary
+from slid_batch.outputs.trimming import cut_at_pauses, remove_overlap
+from slid_batch.stages.catalogue import read_table
+from slid_batch.stages.identify import LANGUAGES
+from slid_batch.stages.quality import LULLS, QUALITY, QualityStage
+from slid_batch.stages.speech import SPEECH
+from slid_batch.stages.turns import TURNS
+
+_VERDICT = ("language", "confidence")
+_USABLE = ("ok", "damaged")
+
+
+def select(store: Store, criteria: Criteria, summary: ExportSummary) -> Segments:
+    """Each second that is dropped counts under the first reason that applies."""
+    recordings, rows = _turns(store) if criteria.by_turn else _whole_recordings(store)
+    unusable = recordings.filter(~pc.field("status").isin(_USABLE))["status"].value_counts()
+    summary.skipped_recordings = {each["values"]: each["counts"] for each in unusable.to_pylist()}
+    segments = Segments(recordings, rows, summary)
+    segments.keep(
+        pc.is_in(segments.of_recordings("status"), pa.array(_USABLE)),
+        otherwise="no speech, or too short",
+    )
+    segments.keep(segments.lengths > 0, otherwise="empty")
+    if criteria.removes_overlap:
+        # First, because a voice that is filtered out can still be heard.
+        segments.replace(remove_overlap(segments.ranges), lost="overlapping speech")
+    _add_languages(store, segments, criteria)
+    _filter_languages(segments, criteria)
+    if criteria.filters_quality:
+        _filter_quality(store, segments, criteria)
+    shortest = round((criteria.min_duration or 0) * SAMPLE_RATE)
+    if criteria.max_duration:
+        _limit_duration(store, segments, criteria, shortest)
+    segments.keep(segments.lengths >= shortest, otherwise=f"under {shortest / SAMPLE_RATE:g} s")
+    return segments
+
+
+def _owned(rows: pa.Table, recordings: pa.Table) -> pa.Table:
+    """Put `owner` in place of `recording_id`. A run may have added rows since the ledger's."""
+    owners = pc.index_in(rows["recording_id"], recordings["recording_id"])
+    rows = rows.drop_columns("recording_id").append_column("owner", owners)
+    return rows.filter(owners.is_valid()) if owners.null_count else rows
+
+
+def _turns(store: Store) -> tuple[pa.Table, pa.Table]:
+    ledger, rows = read_table(store, TURNS)
+    recordings = ledger.rows.combine_chunks()
+    return recordings, _owned(rows.drop_columns("overlap_seconds"), recordings)
+
+
+def _whole_recordings(store: Store) -> tuple[pa.Table, pa.Table]:
+    """Take the ledger that knows the most recordings, and of those the one that knows best."""
+    stages = sorted(store.stages(), key=lambda name: (name != "identify", name != "speech", name))
+    ledgers = (store.ledger(stage).rows for stage in stages or ["identify"])
+    recordings = max(ledgers, key=len).combine_chunks()
+    count = len(recordings)
+    blanks = {
+        name: pa.nulls(count, TURNS.schema.field(name).type)
+        for name in ("channel", "speaker", *_VERDICT)
+    }
+    times = {"start": np.zeros(count), "end": recordings["duration"].fill_null(0)}
+    return recordings, pa.table({"owner": np.arange(count), **times, **blanks})
+
+
+def _add_languages(store: Store, segments: Segments, criteria: Criteria) -> None:
+    """A segment with no verdict of its own takes its recording's."""
+    rows = segments.rows
+    has_own = rows["confidence"].is_valid()
+    if not rows["confidence"].null_count:
+        return
+    verdicts = _owned(read_table(store, LANGUAGES)[1], segments.recordings)
+    if len(verdicts) or pc.any(has_own).as_py():
+        places = pc.index_in(rows["owner"], verdicts["owner"])
+        filled = {n: pc.if_else(has_own, rows[n], verdicts[n].take(places)) for n in _VERDICT}
+    elif criteria.filters_language:
+        raise UsageError(
+            f"{store.root} holds no identified languages to filter by. "
+            "First run: slid run CORPUS OUT"
+        )
+    else:
+        filled = {"language": segments.of_recordings("language")}
+        if filled["language"].null_count < len(rows):
+            segments.summary.notes.append(
+                "No language was identified: these are the declared ones."
+            )
+    for name, values in filled.items():
+        segments.rows = segments.rows.drop_columns(name).append_column(name, values)
+
+
+def _filter_languages(segments: Segments, criteria: Criteria) -> None:
+    if criteria.languages or criteria.agree_with_declared:
+        segments.keep(segments.rows["language"].is_valid(), otherwise="language unknown")
+    if criteria.languages:
+        found = _spoken_keys(segments.rows["language"])
+        present = set(found.unique().to_pylist())
+        if absent := [name for name in criteria.languages if spoken_key(name) not in present]:
+            segments.summary.notes.append(
+                f"Nothing is in {', '.join(absent)}. Found: {', '.join(sorted(present)) or 'none'}."
+            )
+        wanted = pa.array(map(spoken_key, criteria.languages))
+        segments.keep(pc.is_in(found, wanted), otherwise="another language")
+    if (least := criteria.min_confidence) is not None:
+        is_sure = pc.greater_equal(segments.rows["confidence"], least)
+        segments.keep(is_sure, otherwise=f"confidence under {least:g}")
+    if criteria.agree_with_declared:
+        segments.keep(
+            segments.of_recordings("language").is_valid(), otherwise="no declared language"
+        )
+        declared = _spoken_keys(segments.of_recordings("language"))
+        agrees = pc.equal(_spoken_keys(segments.rows["language"]), declared)
+        segments.keep(agrees, otherwise="not the declared language")
+
+
+def _spoken_keys(languages: pa.ChunkedArray) -> pa.ChunkedArray:
+    distinct = languages.unique().drop_null()
+    keys = pa.array(map(spoken_key, distinct.to_pylist()), pa.string())
+    return keys.take(pc.index_in(languages, distinct))
+
+
+def _filter_quality(store: Store, segments: Segments, criteria: Criteria) -> None:
+    _, [measured] = store.read(QualityStage.name, [QUALITY])
+    if len(segments.rows) and not len(measured):
+        raise UsageError(
+            f"{store.root} holds no clipping or noise measurements. First run: slid run CORPUS OUT"
+        )
+    measured = _owned(measured, segments.recordings)
+    # A downmix is as bad as its worst channel.
+    worst = measured.group_by("owner").aggregate([("clipping", "max"), ("snr_db", "min")])
+
+    def values(column: str, extreme: str) -> pa.ChunkedArray:
+        tracks = (pa.array(segments.track_origins(rows)) for rows in (segments.rows, measured))
+        return pc.coalesce(
+            measured[column].take(pc.index_in(*tracks)),
+            worst[f"{column}_{extreme}"].take(pc.index_in(segments.rows["owner"], worst["owner"])),
+        )
+
+    segments.keep(pc.is_in(segments.rows["owner"], worst["owner"]), otherwise="quality unmeasured")
+    if (most := criteria.max_clipping) is not None:
+        is_intact = pc.less_equal(values("clipping", "max"), most)
+        segments.keep(is_intact, otherwise=f"clipping over {most:g}")
+    if (least := criteria.min_snr) is not None:
+        is_clear = pc.greater_equal(values("snr_db", "min"), least)
+        segments.keep(is_clear, otherwise=f"signal-to-noise under {least:g} dB")
+
+
+def _limit_duration(store: Store, segments: Segments, criteria: Criteria, shortest: int) -> None:
+    longest = int((criteria.max_duration or 0) * SAMPLE_RATE)
+    if not (segments.lengths > longest).any():
+        return
+    speech = _owned(read_table(store, SPEECH)[1], segments.recordings)
+    # A downmix pauses only where all its channels do.
+    mixed = speech.filter(speech["channel"].is_valid()).drop_columns("channel")
+    mixed = mixed.append_column("channel", pa.nulls(len(mixed), pa.int32()))
+    spoken = np.concatenate([segments.place(speech), segments.place(mixed)])
+    _, [dips] = store.read(QualityStage.name, [LULLS])
+    lulls = segments.place(_owned(dips, segments.recordings))
+    pieces = cut_at_pauses(segments.ranges, spoken, lulls, longest=longest, shortest=shortest)
+    segments.replace(pieces, lost="silence at cuts")
+    if pieces.forced_cuts:
+        why = "for want of a pause" if len(dips) else "for want of the pauses that slid run finds"
+        segments.summary.notes.append(f"Cuts that may split a word: {pieces.forced_cuts:,}, {why}.")

@@ -1,0 +1,57 @@
+"""An OUT with chosen results, written through the engine's own store so that no model runs."""
+
+import pyarrow as pa
+import soundfile
+
+from slid_batch.corpus.reading import read_corpus
+from slid_batch.engine.parts import Part, ledger_table, write_draft
+from slid_batch.engine.run_folder import new_run_id
+from slid_batch.engine.store import Store
+from slid_batch.stages.catalogue import CATALOGUE
+from slid_batch.stages.quality import QualityStage
+from slid_batch.storage import Location
+
+TABLES = {**CATALOGUE, "quality": QualityStage.tables}
+
+
+def turn(recording_id, start, end, speaker="S1", language="en", confidence=0.9, channel=None):
+    return locals()
+
+
+def verdict(recording_id, language, confidence=0.95):
+    if language is None:
+        return {"recording_id": recording_id, "outcome": "no_speech", "candidates": []}
+    is_sure = confidence >= 0.7
+    return {
+        "recording_id": recording_id,
+        "language": language if is_sure else None,
+        "confidence": confidence,
+        "outcome": "identified" if is_sure else "unknown",
+        "candidates": [{"language": language, "probability": confidence}],
+    }
+
+
+def publish(store, stage, ledger, rows, identity):
+    """`rows` are those of the stage's first table."""
+    part = Part(stage, f"{new_run_id()}-000000", (), identity)
+    contents = [(TABLES[stage][0], rows)]
+    draft = write_draft(store.staging, part, ledger=ledger, contents=contents, recordings=ledger)
+    store.publish(draft, store.staging)
+
+
+def write_results(corpus, out, *, layout="", statuses=None, model=None, **stages):
+    """Each keyword is a stage, with the rows of its first table."""
+    store, location = Store(Location.parse(out)), Location.parse(corpus)
+    entries = read_corpus(location, layout=layout, out=store.root).recordings.to_pylist()
+    for entry in entries:
+        entry["status"] = (statuses or {}).get(entry["recording_id"], "ok")
+        if entry["status"] != "failed":
+            info = soundfile.info(entry["location"])
+            entry |= {"duration": info.duration, "sample_rate": info.samplerate}
+            entry["channels"] = info.channels
+    identity = {"languages": ["de", "en", "it", "no"], "model": model or {}}
+    for stage, rows in stages.items():
+        ledger = pa.Table.from_pylist(entries, ledger_table(stage).schema)
+        publish(store, stage, ledger, pa.Table.from_pylist(rows, TABLES[stage][0].schema), identity)
+    store.remember(location, {})
+    return out
