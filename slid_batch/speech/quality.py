@@ -68,4 +68,4 @@ def _lulls(power: Floats, speech: Ranges) -> Ranges:
     middles = lulls.sum(axis=1, keepdims=True) // 2
     lulls = np.clip(lulls, middles - _LONGEST_LULL // 2, middles + _LONGEST_LULL // 2)
     padded = lulls + np.array([-_FRAME, _FRAME])
-    return lulls[overlaps(padded, speech) == padded[:, 1] - padded[:, 0]]
+    return np.asarray(lulls[overlaps(padded, speech) == padded[:, 1] - padded[:, 0]])
