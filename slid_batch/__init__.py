@@ -6,8 +6,12 @@ from typing import TYPE_CHECKING, Any
 from slid_batch.errors import FailureBudgetError, SlidError, UsageError
 
 if TYPE_CHECKING:
+    from slid_batch.commands.cluster import cluster
     from slid_batch.commands.corpus_jobs import diarize, extract, identify, run
+    from slid_batch.commands.evaluate import evaluate
+    from slid_batch.commands.export import export
     from slid_batch.commands.fetch import fetch
+    from slid_batch.commands.models import models
     from slid_batch.commands.sample import sample
     from slid_batch.commands.status import status
     from slid_batch.commands.train import train
