@@ -8,10 +8,7 @@ from slid_batch.engine.parts import Part, ledger_table, write_draft
 from slid_batch.engine.run_folder import new_run_id
 from slid_batch.engine.store import Store
 from slid_batch.stages.catalogue import CATALOGUE
-from slid_batch.stages.quality import QualityStage
 from slid_batch.storage import Location
-
-TABLES = {**CATALOGUE, "quality": QualityStage.tables}
 
 
 def turn(recording_id, start, end, speaker="S1", language="en", confidence=0.9, channel=None):
@@ -34,7 +31,7 @@ def verdict(recording_id, language, confidence=0.95):
 def publish(store, stage, ledger, rows, identity):
     """`rows` are those of the stage's first table."""
     part = Part(stage, f"{new_run_id()}-000000", (), identity)
-    contents = [(TABLES[stage][0], rows)]
+    contents = [(CATALOGUE[stage][0], rows)]
     draft = write_draft(store.staging, part, ledger=ledger, contents=contents, recordings=ledger)
     store.publish(draft, store.staging)
 
@@ -52,6 +49,8 @@ def write_results(corpus, out, *, layout="", statuses=None, model=None, **stages
     identity = {"languages": ["de", "en", "it", "no"], "model": model or {}}
     for stage, rows in stages.items():
         ledger = pa.Table.from_pylist(entries, ledger_table(stage).schema)
-        publish(store, stage, ledger, pa.Table.from_pylist(rows, TABLES[stage][0].schema), identity)
+        publish(
+            store, stage, ledger, pa.Table.from_pylist(rows, CATALOGUE[stage][0].schema), identity
+        )
     store.remember(location, {})
     return out

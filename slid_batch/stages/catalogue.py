@@ -9,6 +9,7 @@ from slid_batch.stages.diarize import DiarizeStage
 from slid_batch.stages.feature_sets import FEATURE_SETS
 from slid_batch.stages.identifiers import TrainedIdentifier, find_identifier
 from slid_batch.stages.identify import IdentifyStage, SliceIdentifyStage
+from slid_batch.stages.quality import QualityStage
 from slid_batch.stages.speech import SpeechStage
 from slid_batch.stages.turns import TurnLanguagesStage, TurnsStage
 from slid_batch.stages.voice import VoiceStage
@@ -20,6 +21,7 @@ _STAGES: tuple[type[Stage], ...] = (
     DiarizeStage,
     TurnsStage,
     VoiceStage,
+    QualityStage,
 )
 CATALOGUE: Catalogue = {stage.name: stage.tables for stage in _STAGES}
 
@@ -45,7 +47,8 @@ def diarize_stages(settings: JobSections, _store: Store) -> list[Stage]:
 
 def run_stages(settings: JobSections, store: Store) -> list[Stage]:
     identify = _identify_stage(settings, store, has_speech=True)
-    return [*extract_stages(settings, store), TurnLanguagesStage(DiarizeStage(settings), identify)]
+    turns = TurnLanguagesStage(DiarizeStage(settings), identify)
+    return [*extract_stages(settings, store), turns, QualityStage(settings)]
 
 
 def _identify_stage(settings: JobSections, store: Store, *, has_speech: bool) -> IdentifyStage:

@@ -22,8 +22,9 @@ def write_out(folder, recordings):
 
     from slid_batch.engine.parts import ledger_table
     from slid_batch.engine.store import Store
+    from slid_batch.stages.catalogue import CATALOGUE
     from slid_batch.storage import Location
-    from tests.results import TABLES, publish
+    from tests.results import publish
 
     def filled(schema, columns):
         count = len(columns["recording_id"])
@@ -52,7 +53,7 @@ def write_out(folder, recordings):
     store = Store(Location.parse(folder))
     for stage, rows in {"turns": turns, "speech": speech}.items():
         entries = filled(ledger_table(stage).schema, ledger)
-        publish(store, stage, entries, filled(TABLES[stage][0].schema, rows), {})
+        publish(store, stage, entries, filled(CATALOGUE[stage][0].schema, rows), {})
 
 
 def main(recordings="20000", *formats):
