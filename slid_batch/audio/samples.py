@@ -31,6 +31,8 @@ class Audio:
     """What was lost or repaired, if anything."""
     tracks: tuple[Samples, ...] = ()
     """Each channel by itself, if that was asked for and there are from 2 to `MOST_TRACKS`."""
+    channel: int | None = None
+    """Which of a file's channels this is, if a manifest named one. `channels` is then 1."""
 
     @property
     def duration(self) -> float:

@@ -15,10 +15,14 @@ from slid_batch.storage import Location
 LABELS = ("path", "language", "label", "speaker", "gender")
 """What may change about a recording without a new decoding."""
 
+STRETCH = {"offset": pa.float64(), "listed_duration": pa.float64(), "channel": pa.int32()}
+"""The part of its file that a manifest names; null for all of it. `file_version` covers these."""
+
 SCHEMA = pa.schema(
     [
         ("recording_id", pa.string()),
         *((label, pa.string()) for label in LABELS),
+        *STRETCH.items(),
         ("file_version", pa.string()),
         ("location", pa.binary()),
         ("estimated_seconds", pa.float64()),
@@ -44,6 +48,7 @@ class Corpus:
     recordings: pa.Table
     ignored_files: int = 0
     warnings: list[str] = field(default_factory=list)
+    metadata: pa.Table | None = None
 
 
 def extension_of(path: str) -> str:
@@ -78,6 +83,7 @@ def _row(corpus: Location, recording: Recording) -> tuple[object, ...]:
         language and label,
         _text(speaker_name(labels.get("speaker"))),
         _text(gender_name(labels.get("gender"))),
+        *(None for _ in STRETCH),
         None if info is None else _text(f"{size}:{_stamp(info)}:{name}"),
         os.fsencode(location),
         size / typical_bytes_per_second(extension_of(name)),

@@ -20,7 +20,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from slid_batch.corpus.recordings import LABELS
+from slid_batch.corpus.recordings import LABELS, STRETCH
 from slid_batch.engine.stage import Table
 from slid_batch.errors import SlidError
 from slid_batch.storage import Location
@@ -40,7 +40,9 @@ _LEDGER_SCHEMA = pa.schema(
         ("used_seconds", pa.float64()),
         ("sample_rate", pa.int32()),
         ("channels", pa.int32()),
+        ("file_duration", pa.float64()),
         *((label, pa.string()) for label in LABELS),
+        *STRETCH.items(),
         ("file_version", pa.string()),
         ("fingerprint", pa.string()),
     ]

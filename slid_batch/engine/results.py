@@ -11,12 +11,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from slid_batch.corpus.stretches import shift_times
 from slid_batch.engine import parts
 from slid_batch.engine.plan import part_column
 from slid_batch.engine.stage import Columns, Result, Stage, Table
 from slid_batch.storage import Location
 
-DESCRIPTION = ("duration", "sample_rate", "channels")
+DESCRIPTION = ("duration", "sample_rate", "channels", "file_duration")
 
 
 class Stored(NamedTuple):
@@ -62,6 +63,7 @@ def _read_part(
     for table in stage.tables:
         content = parts.read_rows(out, [part], table)
         content = content.filter(pc.is_in(content["recording_id"], ids))
+        content = shift_times(content, ledger, into="recording")
         names = set(content.column_names) - {"recording_id", *table.labels}
         columns, start = {name: _from_arrow(content[name]) for name in names}, 0
         for recording_id, group in itertools.groupby(content["recording_id"].to_pylist()):

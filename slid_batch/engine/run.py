@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from slid_batch.config.settings import Settings
+from slid_batch.corpus.metadata import save_metadata
 from slid_batch.corpus.reading import read_corpus
 from slid_batch.corpus.recordings import Corpus
 from slid_batch.engine import dispatch, lock, shards, worker
@@ -85,6 +86,8 @@ def run_stages(request: Request) -> RunSummary:
                 f"{summary.corpus} does not give. To restore them, run again with the labels"
             )
             folder.warn(summary.warnings[-1])
+        if not request.listing:
+            save_metadata(store.root, corpus.metadata)
         _carry_out(request, plan, summary, folder)
         for name in names:
             store.settle(name, request.catalogue[name])
@@ -163,7 +166,7 @@ def _process(
     folder: RunFolder,
 ) -> None:
     costs = shards.estimate_costs(plan.work, job.stages)
-    ranges = shards.cut(costs, slots=slots)
+    ranges = shards.cut(costs, plan.work["location"], slots=slots)
     named_rows = [(f"{summary.run_id}-{i:06}", plan.work[span]) for i, span in enumerate(ranges)]
     references = shards.write_shards(job.staging / "work.arrow", named_rows)
     shares = np.add.reduceat(costs, [span.start for span in ranges]) / costs.sum()

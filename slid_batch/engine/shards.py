@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from slid_batch.engine.plan import part_column
@@ -63,12 +64,13 @@ def estimate_costs(work: pa.Table, stages: Sequence[Stage]) -> NDArray[np.float6
     return costs + _SECONDS_PER_FILE
 
 
-def cut(costs: NDArray[np.float64], *, slots: int) -> list[slice]:
-    """Return consecutive ranges of recordings.
+def cut(costs: NDArray[np.float64], files: pa.ChunkedArray, *, slots: int) -> list[slice]:
+    """Return consecutive ranges of recordings. Neighbours in one of `files` stay together.
 
     Shards shrink as the work runs out, so that there are few and all workers end together.
     """
     ends = np.cumsum(costs)
+    stops = np.r_[np.flatnonzero(pc.not_equal(files[1:], files[:-1])) + 1, len(costs)]
     ranges, start = [], 0
     while start < len(costs):
         done = ends[start - 1] if start else 0.0
@@ -76,6 +78,7 @@ def cut(costs: NDArray[np.float64], *, slots: int) -> list[slice]:
         target = min(max(share, _LEAST_SECONDS), _MOST_SECONDS)
         stop = int(np.searchsorted(ends, done + target, side="right"))
         stop = min(max(stop, start + 1), start + _MOST_RECORDINGS)
+        stop = int(stops[np.searchsorted(stops, stop)])
         ranges.append(slice(start, stop))
         start = stop
     return ranges

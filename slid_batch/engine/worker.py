@@ -4,20 +4,18 @@ from __future__ import annotations
 
 import logging
 import threading
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, nullcontext
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import pyarrow as pa
 
-from slid_batch.audio.samples import Audio
-from slid_batch.corpus.recordings import extension_of, locate
+from slid_batch.corpus.stretches import Decoder, shift_times
 from slid_batch.engine import parts
 from slid_batch.engine.allocator import reuse_freed_memory
 from slid_batch.engine.parts import Draft, Part
 from slid_batch.engine.plan import due_stages, part_column
-from slid_batch.engine.results import DESCRIPTION, Stored, gather, read_needed
+from slid_batch.engine.results import Stored, gather, read_needed
 from slid_batch.engine.shards import Shard
 from slid_batch.engine.stage import Given, Processor, Result, Stage
 from slid_batch.engine.store import Catalogue
@@ -76,11 +74,12 @@ def process(shard: Shard, job: Job) -> Receipt:
     recordings = shard.read()
     stages = due_stages(recordings, job.stages)
     processors = {stage.name: load(stage) for stage in stages}
-    stored, scratch = read_needed(job.out, recordings, stages), _scratch_folder()
-    outcomes = [
-        _process_file(row, job, processors, stored[row["recording_id"]], scratch)
-        for row in recordings.to_pylist()
-    ]
+    stored = read_needed(job.out, recordings, stages)
+    with Decoder(job.corpus, _scratch_folder()) as decoder:
+        outcomes = [
+            _process_file(row, job, processors, stored[row["recording_id"]], decoder)
+            for row in recordings.to_pylist()
+        ]
     return _write(shard, job, recordings, outcomes)
 
 
@@ -114,7 +113,7 @@ def _process_file(
     job: Job,
     processors: Mapping[str, Processor],
     stored: Mapping[str, Stored],
-    scratch: str | None,
+    decoder: Decoder,
 ) -> tuple[Row, dict[str, Result]]:
     due = _due(row, job)
     names = [stage.name for stage in due]
@@ -125,32 +124,13 @@ def _process_file(
         row |= earlier.description
     listeners = [stage for stage in due if stage.listens and not _inherited_fault(stage, results)]
     try:
-        with _decoded(row, job, listeners, scratch) if listeners else nullcontext() as audio:
-            for stage in due:
-                results[stage.name] = _run(
-                    stage, processors[stage.name], Given(results, audio), row
-                )
+        with_tracks = any(stage.wants_tracks for stage in listeners)
+        audio = decoder.recording(row, with_tracks=with_tracks) if listeners else None
+        for stage in due:
+            results[stage.name] = _run(stage, processors[stage.name], Given(results, audio), row)
     except Exception as error:
         results = dict.fromkeys(names, _fault(error, row))
     return row, {name: results[name] for name in names}
-
-
-@contextmanager
-def _decoded(
-    row: Row, job: Job, listeners: Sequence[Stage], scratch: str | None
-) -> Iterator[Audio]:
-    """Decode a file, and describe it in `row`."""
-    from slid_batch.audio.decode import decode  # The client needs no codecs.
-
-    source = locate(job.corpus, row["location"])
-    extension = extension_of(source.path)
-    with_tracks = any(stage.wants_tracks for stage in listeners)
-    with (
-        source.open() as file,
-        decode(file, extension=extension, scratch=scratch, with_tracks=with_tracks) as audio,
-    ):
-        row |= {name: getattr(audio, name) for name in DESCRIPTION}
-        yield audio
 
 
 def _run(stage: Stage, processor: Processor, given: Given, row: Row) -> Result:
@@ -210,7 +190,10 @@ def _write(
                 job.staging,
                 Part(stage.name, shard.name, (), stage.identity()),
                 ledger=pa.Table.from_pylist(entries, parts.ledger_table(stage.name).schema),
-                contents=[(table, gather(table, by_id)) for table in stage.tables],
+                contents=[
+                    (t, shift_times(gather(t, by_id), recordings, into="file"))
+                    for t in stage.tables
+                ],
                 recordings=recordings,
             )
         )

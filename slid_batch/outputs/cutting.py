@@ -80,7 +80,7 @@ def cut_audio(
     summary = RunSummary("", "export", str(corpus), str(dest), due=len(work))
     preload = [__name__, "slid_batch.audio.decode"]
     with connect(cluster, own, preload=preload, most_workers=len(work)) as client:
-        spans = shards.cut(costs, slots=dispatch.count_slots(client))
+        spans = shards.cut(costs, work["location"], slots=dispatch.count_slots(client))
         tasks = shards.write_shards(file, [("", work[span]) for span in spans])
         total = costs.sum()
         try:

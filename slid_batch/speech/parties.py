@@ -26,6 +26,8 @@ def parties_of(audio: Audio, channels: Literal["auto", "split", "mix"]) -> Parti
 
     `auto` splits where the channels take turns, and no voice is in the middle between them.
     """
+    if audio.channel is not None:
+        return {audio.channel: audio.samples}
     if channels == "split" and audio.channels > MOST_TRACKS:
         raise DecodeError(f"it has {audio.channels} channels; up to {MOST_TRACKS} can be split")
     if channels == "mix" or not audio.tracks or len(audio.samples) < _FRAME:

@@ -6,6 +6,7 @@ import time
 
 import numpy as np
 import psutil
+import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -81,6 +82,6 @@ def test_a_stopped_run_keeps_its_work_leaves_no_process_and_converges(tmp_path, 
 
 @given(st.lists(st.floats(1e-4, 500), min_size=1, max_size=200), st.integers(1, 64))
 def test_shards_cover_every_recording_once_and_a_long_one_stands_alone(costs, slots):
-    ranges = cut(np.array(costs), slots=slots)
+    ranges = cut(np.array(costs), pa.array(range(len(costs))), slots=slots)
     assert [i for span in ranges for i in range(span.start, span.stop)] == list(range(len(costs)))
     assert all(sum(costs[span]) < 61 or len(costs[span]) == 1 for span in ranges)

@@ -1,0 +1,54 @@
+"""`OUT/metadata`: the manifest's transcripts and other columns, which no stage depends on."""
+
+import json
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from slid_batch.errors import SlidError
+from slid_batch.storage import Location
+
+FOLDER = "metadata"
+KEYS = ("recording_id", "file_version")
+
+_FILE = f"{FOLDER}/manifest-columns.parquet"
+_NOTES = {"slid_batch": json.dumps({"format_version": 1})}
+
+
+def save_metadata(out: Location, metadata: pa.Table | None) -> None:
+    """Replace the table, which is one file, unless it is unchanged."""
+    file = out / _FILE
+    if metadata is None:
+        file.remove()
+        file.parent.remove_if_empty()
+        return
+    buffer = pa.BufferOutputStream()
+    pq.write_table(metadata.replace_schema_metadata(_NOTES), buffer)
+    content = buffer.getvalue().to_pybytes()
+    if not (file.exists() and file.read_bytes() == content):
+        file.write_bytes(content)
+
+
+def read_metadata(out: Location) -> pa.Table | None:
+    file = out / _FILE
+    try:
+        return pq.ParquetFile(pa.BufferReader(file.read_bytes())).read()
+    except FileNotFoundError:
+        return None
+    except pa.ArrowException as error:
+        raise SlidError(f"{file} is damaged ({error}). The next run restores it.") from None
+
+
+def metadata_of(out: Location, ledger: pa.Table) -> pa.Table | None:
+    """Return the columns for each row of a ledger.
+
+    They are null where a killed run left the row describing other audio than the manifest does.
+    """
+    metadata = read_metadata(out)
+    if metadata is None:
+        return None
+    places = pc.index_in(ledger["recording_id"], metadata["recording_id"])
+    versions = (metadata["file_version"].take(places), ledger["file_version"])
+    is_current = pc.equal(*(version.fill_null("") for version in versions))
+    return metadata.drop_columns(list(KEYS)).take(pc.if_else(is_current, places, None))
