@@ -33,6 +33,7 @@ bench: .venv/installed-dev
 	$(PIP_INSTALL) --editable '.[bench]'
 	$(BIN)/python -m tests.benchmarks.extraction
 	$(BIN)/python -m tests.benchmarks.identification
+	$(BIN)/python -m tests.benchmarks.training
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("error: this needs Python 3.11 or newer. Try: make PYTHON=python3.11")'

@@ -11,17 +11,18 @@ from typing import TYPE_CHECKING
 
 from slid_batch.commands.learning import learning_cluster
 from slid_batch.commands.models import model_folder
+from slid_batch.commands.voices import find_voices
 from slid_batch.config.settings import Config, load_settings
 from slid_batch.config.training import ModelKind
 from slid_batch.engine.store import Store
 from slid_batch.errors import UsageError
+from slid_batch.language.models import SIZES
 from slid_batch.stages.stored_features import STRONGEST_FIRST, extract_command, find_features
 from slid_batch.storage import Location, PathOrUrl
 from slid_batch.training.dataset import build_dataset
 from slid_batch.training.recordings import survey
 from slid_batch.training.split_memory import remembered_test
 from slid_batch.training.summary import TrainingSummary
-from slid_batch.training.voices import Voices
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -65,7 +66,7 @@ def train(
             target=chosen.target,
             languages=chosen.languages,
             group_by=chosen.group_by,
-            find_voices=partial(_find_voices, store, dask),
+            find_voices=partial(find_voices, store, stored.description.name, dask),
         )
         test = remembered_test(
             data, store.private / "splits", share=chosen.test_share, seed=chosen.seed
@@ -86,15 +87,12 @@ def _folders(
             f"--name is for one model, and {len(kinds)} would be trained ({', '.join(kinds)}). "
             "Choose one with --model."
         )
+    if name in SIZES:
+        raise UsageError(
+            f"{name} is the name of a pretrained model, which this one would replace in every "
+            "later run in OUT. Choose another --name."
+        )
     return {kind: model_folder(out, kind if name is None else name) for kind in kinds}
-
-
-def _find_voices(store: Store, client: Client) -> Voices:
-    from slid_batch.commands.voices import recording_voices
-    from slid_batch.diarization.models import SAME_VOICE
-
-    log.info("grouping the recordings by voice")
-    return Voices(*recording_voices(store, client), SAME_VOICE)
 
 
 def _advice(store: Store, features: str) -> str:

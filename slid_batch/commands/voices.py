@@ -1,52 +1,80 @@
-"""The voices of the recordings that OUT has features for."""
+"""The voices of recordings that OUT has features for."""
 
 from __future__ import annotations
 
+import logging
+import re
 from typing import TYPE_CHECKING
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from slid_batch.audio.samples import Floats
+from slid_batch.config.jobs import CorpusSettings
 from slid_batch.config.settings import Settings
 from slid_batch.corpus.recordings import SCHEMA, Corpus
+from slid_batch.diarization.models import SAME_VOICE
 from slid_batch.engine.run import Request, run_stages
 from slid_batch.engine.store import Store
-from slid_batch.errors import FailureBudgetError, SlidError
+from slid_batch.errors import SlidError
 from slid_batch.stages.catalogue import CATALOGUE, read_table
-from slid_batch.stages.feature_sets import FEATURE_SETS
 from slid_batch.stages.voice import VOICES, VoiceStage
 from slid_batch.storage import Location
+from slid_batch.training.voices import Voices
 
 if TYPE_CHECKING:
     from distributed import Client
 
+log = logging.getLogger(__name__)
 
-def recording_voices(store: Store, client: Client) -> tuple[list[str], Floats]:
-    """Return recording ids and a unit row for each. Only new recordings are decoded.
+_ESCAPED_BYTE = re.compile(rb"\\x([89a-f][0-9a-f])")
 
-    The files are those of the ledger: listing the corpus afresh could change the features.
-    """
-    corpus = Location.parse(store.state()["corpus"])
-    listing = Corpus(corpus, _recordings_with_features(store))
-    stages = [VoiceStage()]
-    try:
-        run_stages(
-            Request("voices", corpus, store, stages, CATALOGUE, Settings(), client, listing=listing)
-        )
-    except FailureBudgetError:
+
+def find_voices(store: Store, features: str, client: Client, ids: pa.ChunkedArray) -> Voices:
+    """Return the voices of these recordings. Only those without a stored one are decoded."""
+    log.info("grouping the recordings by voice")
+    corpus, wanted = Location.parse(store.state()["corpus"]), ids.cast(pa.string())
+    listing = Corpus(corpus, _listing(store, features, wanted))
+    # The share that counts is that of all the recordings, not of those tried in this run.
+    settings, stages = Settings(corpus=CorpusSettings(failure_budget=1)), [VoiceStage()]
+    request = Request(
+        "voices",
+        corpus,
+        store,
+        stages,
+        CATALOGUE,
+        settings,
+        client,
+        retry_failed=True,
+        listing=listing,
+    )
+    run_stages(request)
+    rows = _among(read_table(store, VOICES)[1], wanted)
+    if (unread := len(ids) - len(rows)) > CorpusSettings().failure_budget * len(ids):
         raise SlidError(
-            f"some speakers are not labelled, and many files of {corpus} cannot be read to tell "
-            f"their voices apart.\nRestore them (see: slid status {store.root}), or label speakers."
-        ) from None
-    _, rows = read_table(store, VOICES)
-    values = pc.list_flatten(rows["embedding"]).to_numpy()
-    return rows["recording_id"].to_pylist(), values.reshape(len(rows), -1)
+            f"some speakers are not labelled, and {unread:,} of the {len(ids):,} recordings cannot "
+            f"be read from {corpus} to tell their voices apart.\nRestore them (see: slid status "
+            f"{store.root}), or name the speakers in a manifest and extract again."
+        )
+    values = pc.list_flatten(rows["embedding"]).to_numpy().reshape(len(rows), -1)
+    return Voices(rows["recording_id"].to_pylist(), values, SAME_VOICE)
 
 
-def _recordings_with_features(store: Store) -> pa.Table:
-    rows = pa.concat_tables(store.ledger(name).rows for name in FEATURE_SETS)
-    rows = rows.filter(pc.field("status").isin(["ok", "damaged"]))
-    rows = rows.take(pc.index_in(rows["recording_id"].unique(), rows["recording_id"]))
-    rows = rows.append_column("location", rows["path"].cast(pa.binary()))
+def _listing(store: Store, features: str, ids: pa.ChunkedArray) -> pa.Table:
+    """The files are those of the ledger: listing the corpus afresh could change the features.
+
+    Those that already have a voice stay listed, or the engine would take them for deleted.
+    """
+    rows = store.ledger(features).rows
+    heard = store.ledger(VoiceStage.name).rows["recording_id"]
+    rows = _among(rows, pa.chunked_array([*ids.chunks, *heard.chunks]))
+    # The ledger spells out the bytes of a name that are not UTF-8.
+    paths = [
+        _ESCAPED_BYTE.sub(lambda byte: bytes([int(byte[1], 16)]), path)
+        for path in rows["path"].cast(pa.binary()).to_pylist()
+    ]
+    rows = rows.append_column("location", pa.array(paths, pa.binary()))
     return rows.append_column("estimated_seconds", rows["duration"]).select(SCHEMA.names)
+
+
+def _among(rows: pa.Table, ids: pa.ChunkedArray) -> pa.Table:
+    return rows.filter(pc.is_in(rows["recording_id"], ids))

@@ -1,12 +1,11 @@
-"""What all feature sets share: trimming, slicing, the table's first columns, and reading it."""
+"""What all feature sets share: trimming, slicing, and the table's first columns."""
 
 from __future__ import annotations
 
 from abc import abstractmethod
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 import pyarrow as pa
@@ -14,12 +13,7 @@ import pyarrow as pa
 from slid_batch.audio.samples import SAMPLE_RATE, Floats
 from slid_batch.audio.slicing import slice_bounds, trim_bounds
 from slid_batch.config.jobs import JobSections
-from slid_batch.engine.stage import Columns, Given, Processor, Result, Stage, Table, fingerprint_of
-from slid_batch.engine.store import Store
-from slid_batch.errors import UsageError
-
-if TYPE_CHECKING:
-    import pandas as pd
+from slid_batch.engine.stage import Columns, Given, Processor, Result, Stage, Table
 
 _KEYS = pa.schema(
     [
@@ -104,44 +98,3 @@ class FeatureStage(Stage):
             values[:, index, : len(rows)] = rows.T
         names = (*self.columns, *map(steps_column, self.columns))
         return dict(zip(names, (*values[:, :, 0], *values[:, :, 1:]), strict=True))
-
-
-@dataclass(frozen=True)
-class StoredFeatures:
-    """A feature set in memory: ids and labels in `rows`, and a row of `values` for each."""
-
-    rows: pd.DataFrame
-    values: Floats
-    columns: tuple[str, ...]
-    settings: dict[str, Any]
-    fingerprint: str
-
-
-def read_features(store: Store, feature_set: str) -> StoredFeatures:
-    ledger, [rows] = store.read(feature_set, [feature_table(feature_set, ())])
-    if not len(rows):
-        raise UsageError(
-            f"{store.root} has no {feature_set} features. "
-            f"First run: slid extract CORPUS {store.root} --features {feature_set}"
-        )
-    identity = ledger.parts[0].identity
-    if any(part.identity != identity for part in ledger.parts):
-        raise UsageError(
-            f"a change of the {feature_set} settings in {store.root} was interrupted. "
-            "Run slid extract again to finish it."
-        )
-    rows = rows.sort_by([("recording_id", "ascending"), ("segment", "ascending")])
-    columns = tuple(
-        name
-        for name in rows.column_names
-        if name not in _KEYS.names and not name.endswith("_steps")
-    )
-    labels = ledger.rows.select(["recording_id", "language", "label", "speaker", "gender"])
-    frame = rows.select(["recording_id", "segment"]).to_pandas()
-    return StoredFeatures(
-        rows=frame.merge(labels.to_pandas(), on="recording_id", how="left"),
-        values=np.column_stack([rows[column].to_numpy() for column in columns]),
-        columns=columns,
-        settings=dict(identity),
-        fingerprint=fingerprint_of(identity),
-    )

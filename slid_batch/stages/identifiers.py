@@ -19,6 +19,7 @@ from slid_batch.pretrained import Pretrained
 from slid_batch.stages.feature_sets import FEATURE_SETS
 from slid_batch.storage import Location
 from slid_batch.training.card import CARD_FILE, read_card
+from slid_batch.training.versions import card_in_use, version_folder
 
 if TYPE_CHECKING:
     from slid_batch.language.listening import Ear
@@ -98,7 +99,9 @@ class TrainedIdentifier(Identifier):
     def load_model(self) -> TrainedModel:
         from slid_batch.training.model_folder import load_model
 
-        model = load_model(self._folder)
+        # Training may put another version in use while this run's workers are still starting.
+        kept = version_folder(self._folder, self._card.version)
+        model = load_model(kept if card_in_use(kept) == self._card else self._folder)
         if model.card != self._card:
             raise UsageError(f"the model in {self._folder} changed during the run. Run again.")
         return model

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,7 +13,7 @@ from slid_batch.errors import UsageError
 from slid_batch.training.feature_files import Indices, Mask
 from slid_batch.training.groups import Groups, group_recordings
 from slid_batch.training.recordings import Recordings
-from slid_batch.training.voices import Voices
+from slid_batch.training.voices import FindVoices
 
 _HOW_TO_LABEL = (
     "Give the manifest a `language` column, or name the folders with --layout '{language}', "
@@ -54,7 +54,7 @@ def build_dataset(
     target: str,
     languages: Collection[str],
     group_by: GroupedBy | None,
-    find_voices: Callable[[], Voices],
+    find_voices: FindVoices,
 ) -> Dataset:
     """Keep the recordings in `languages` that have a `target` and a group."""
     labelled = recordings.codes(target) >= 0
@@ -62,11 +62,6 @@ def build_dataset(
     _label_codes(recordings, target, wanted)  # Refuse before the voices are paid for.
     groups = group_recordings(recordings, wanted, group_by, find_voices)
     used = groups.codes >= 0
-    if not used.any():
-        raise UsageError(
-            "no voice was found in any labelled recording, so they cannot be grouped by voice. "
-            "Name their speakers, or accept a score on known voices with --group-by recording."
-        )
     labels, codes = _label_codes(recordings, target, used)
     return Dataset(
         recordings=recordings,

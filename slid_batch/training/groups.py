@@ -1,6 +1,5 @@
 """Which recordings must stay on one side of every split."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,7 +13,7 @@ from slid_batch.errors import UsageError
 from slid_batch.training.feature_files import Indices, Mask
 from slid_batch.training.hashing import Keys, keys_of, mix
 from slid_batch.training.recordings import Recordings
-from slid_batch.training.voices import Voices, cluster_voices
+from slid_batch.training.voices import FindVoices, Voices, cluster_voices
 
 
 @dataclass(frozen=True)
@@ -32,7 +31,7 @@ def group_recordings(
     recordings: Recordings,
     used: Mask,
     asked: GroupedBy | None,
-    find_voices: Callable[[], Voices],
+    find_voices: FindVoices,
 ) -> Groups:
     """Group as `asked`; by default by speaker, or by voice if any speaker is unknown.
 
@@ -54,7 +53,8 @@ def group_recordings(
     anchors = np.where(named, speakers, recordings.keys)[members]
     sets = _join_copies(pd.factorize(anchors)[0], recordings.digests[members])
     if grouped_by == "voice":
-        sets = _join_voices(sets, recordings.keys[members], named[members], find_voices())
+        voices = find_voices(recordings.ids.filter(used))
+        sets = _join_voices(sets, recordings.keys[members], named[members], voices)
         members, anchors, sets = members[sets >= 0], anchors[sets >= 0], sets[sets >= 0]
 
     # A name outlasts any one recording, so it is the better key for a group that has both.
@@ -83,14 +83,12 @@ def _join_copies(sets: Indices, digests: Keys) -> Indices:
 def _join_voices(sets: Indices, keys: Keys, named: Mask, voices: Voices) -> Indices:
     """Join sets that sound alike. One with neither a name nor a voice gets -1."""
     owners = pd.Index(keys).get_indexer(keys_of(voices.recording_ids))
-    heard = np.unique(sets[owners[owners >= 0]])
+    heard = np.unique(sets[owners])
     heard = heard[np.argsort(least_keys(keys, sets)[heard])]
     points = np.full(sets.max() + 1, -1)
     points[heard] = np.arange(len(heard))
     joined = np.full(len(points), -1)
-    if len(heard):
-        known = np.where(owners >= 0, points[sets[owners]], -1)
-        joined[heard] = cluster_voices(voices.embeddings, known, voices.same_voice)
+    joined[heard] = cluster_voices(voices.embeddings, points[sets[owners]], voices.same_voice)
     only_named = np.setdiff1d(sets[named], heard)
     joined[only_named] = joined.max() + 1 + np.arange(len(only_named))
     return joined[sets]

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import unicodedata
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import TYPE_CHECKING
@@ -12,6 +13,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from slid_batch.corpus.labels import language_key
 from slid_batch.errors import SlidError
 from slid_batch.training.feature_files import (
     FeatureFile,
@@ -44,7 +46,7 @@ class Recordings:
     """Of the features, so equal for byte-identical recordings."""
     segments: Indices
     labels: dict[str, pd.Categorical]
-    """`language`, `label`, `speaker` and `gender`, with sorted categories."""
+    """`language`, `label`, `speaker` and `gender`, with sorted categories and one spelling each."""
 
     def __len__(self) -> int:
         return len(self.keys)
@@ -75,13 +77,30 @@ def survey(features: FeatureSet, client: Client) -> Recordings:
         keys=rows["key"].to_numpy(),
         digests=rows["digest"].to_numpy(),
         segments=rows["segments"].to_numpy(),
-        labels={label: _sorted_categories(rows[label]) for label in _LABELS},
+        labels={
+            "language": _commonest_spellings(rows["language"], language_key),
+            "label": _commonest_spellings(rows["label"], _folded),
+            "speaker": _respelled(rows["speaker"].to_pandas().array, _folded),
+            "gender": _respelled(rows["gender"].to_pandas().array, _folded),
+        },
     )
 
 
-def _sorted_categories(column: pa.ChunkedArray) -> pd.Categorical:
+def _folded(name: str) -> str:
+    """Anna and anna must not be on two sides of a split, nor de-CH and de-ch be told apart."""
+    return unicodedata.normalize("NFC", name).casefold()
+
+
+def _commonest_spellings(column: pa.ChunkedArray, key: Callable[[str], str]) -> pd.Categorical:
     labels = column.to_pandas().array
-    return labels.reorder_categories(labels.categories.sort_values())
+    ranked = sorted(labels.value_counts().items(), key=lambda item: item[::-1])
+    spellings = {key(name): name for name, _ in ranked}
+    return _respelled(labels, lambda name: spellings[key(name)])
+
+
+def _respelled(labels: pd.Categorical, spell: Callable[[str], str]) -> pd.Categorical:
+    codes, names = pd.factorize(labels.categories.map(spell), sort=True)
+    return pd.Categorical.from_codes(np.append(codes, -1)[labels.codes], names)
 
 
 def _survey_files(files: Sequence[FeatureFile], columns: Sequence[str]) -> list[pa.Table]:

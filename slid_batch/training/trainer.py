@@ -1,9 +1,10 @@
 """From a split dataset to tuned, calibrated, scored and saved models."""
 
 import logging
+import threading
 from collections.abc import Mapping
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from dataclasses import dataclass, field, replace
 from importlib.metadata import version
 
 from distributed import Client
@@ -66,6 +67,7 @@ def train_models(
             except _UnfitError as error:
                 failures[kind] = f"{kind} cannot be fitted on these rows: {error}"
     finally:
+        trainer.abandoned.set()
         pool.shutdown(wait=False, cancel_futures=True)
     if not results:
         raise SlidError("\n".join([*failures.values(), "Add recordings, or try another --model."]))
@@ -94,6 +96,8 @@ class _Trainer:
     split: bytes
     settings: TrainSettings
     client: Client
+    abandoned: threading.Event = field(default_factory=threading.Event)
+    """On the user's own client the threads outlive an interrupt, and must not save afterwards."""
 
     def train(self, kind: ModelKind, folder: Location, pool: ThreadPoolExecutor) -> ModelResult:
         experiment, data = self.experiment, self.experiment.data
@@ -138,6 +142,8 @@ class _Trainer:
             weights=weights_name(weights, "skops"),
         )
         metrics = result.metrics(self.protocol, self.settings)
+        if self.abandoned.is_set():
+            raise CancelledError
         number = save_version(
             folder, card, metrics, {card.weights: weights, SPLIT_FILE: self.split}
         )

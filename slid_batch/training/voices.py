@@ -5,11 +5,12 @@ quadratic, so a large corpus is cut into cells of similar voices and clustered c
 clusters are then cut up in another way, several times, to join those that a border had parted.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from scipy.cluster.hierarchy import fcluster, linkage
 from scipy.sparse import csr_array
 from scipy.spatial.distance import squareform
@@ -33,6 +34,10 @@ class Voices(NamedTuple):
     """A row of unit length for each recording."""
     same_voice: float
     """The cosine above which two embeddings are taken for one person."""
+
+
+FindVoices = Callable[[pa.ChunkedArray], Voices]
+"""From the ids of some recordings to the voices of those that can be read."""
 
 
 def cluster_voices(embeddings: Values, sets: Indices, same_voice: float) -> Indices:
@@ -76,12 +81,8 @@ def _cluster_means(points: Values, threshold: float) -> Indices:
 
 
 def _mean_rows(rows: Values, sets: Indices) -> Values:
-    """Return the mean row of each set. Rows of set -1 are in none."""
-    members = np.flatnonzero(sets >= 0)
-    sizes = np.bincount(sets[members])
-    weights = (1 / sizes[sets[members]]).astype(np.float32)
-    shares = csr_array((weights, (sets[members], members)), shape=(len(sizes), len(rows)))
-    return np.asarray(shares @ rows)
+    weights = (1 / np.bincount(sets)[sets]).astype(np.float32)
+    return np.asarray(csr_array((weights, (sets, np.arange(len(rows))))) @ rows)
 
 
 def _link(points: Values, threshold: float) -> Indices:

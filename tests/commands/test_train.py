@@ -1,4 +1,5 @@
 import json
+import os
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +10,7 @@ import slid_batch
 from slid_batch import SlidError, UsageError, train
 from slid_batch.storage import Location
 from slid_batch.training.card import read_card
-from tests.helpers import slid
+from tests.helpers import slid, write_voice
 from tests.training.tables import planted, recordings_of, speakers, write_features
 
 RECORDINGS = recordings_of(speakers(de=5, es=5, it=5))
@@ -47,11 +48,24 @@ def test_byte_identical_recordings_stay_together(tmp_path, client):
     assert split["group"].nunique() == len(RECORDINGS)
 
 
+@pytest.mark.parametrize(("target", "expected"), [("language", "yue"), ("label", "Zürich")])
+def test_spellings_of_one_label_or_speaker_are_one(tmp_path, client, target, expected):
+    rows = recordings_of(speakers(yue=5, it=5), each=3)
+    rows["label"] = rows["label"].replace({"yue": "Zürich"})
+    rows.loc[0, ["language", "label"]] = "Cantonese", "zu\u0308rich"
+    rows.loc[::3, "speaker"] = rows["speaker"].str.upper()
+    write_features(tmp_path, rows, planted(rows))
+    protocol = train(tmp_path, model="nb", target=target, client=client).protocol
+    assert set(protocol.labels) == {"it", expected}
+    assert protocol.counts["train"].groups + protocol.counts["test"].groups == 10
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [
         ({"name": "mine"}, "--name is for one model"),
         *(({"model": "svm", "name": name}, "bad model name") for name in ("..", "a/b", "/a", "")),
+        ({"model": "svm", "name": "small"}, "name of a pretrained model"),
         ({"model": "tree"}, "train.model"),
         ({"target": "gender"}, "train.target"),
         ({"group_by": "file"}, "train.group_by"),
@@ -97,6 +111,25 @@ def test_one_narrator_a_language_is_refused_even_without_speaker_labels(tmp_path
     slid_batch.extract(manifest, tmp_path / "out", client=client)
     with pytest.raises(UsageError, match="too few voices"):
         train(tmp_path / "out", client=client)
+
+
+def test_voices_come_from_the_labelled_files_alone_once_they_are_back(tmp_path, client):
+    corpus, out = tmp_path / "corpus", tmp_path / "out"
+    for seed, folder in enumerate(["de", "it", "fr", "unknown"]):
+        (corpus / folder).mkdir(parents=True)
+        write_voice(tmp_path / "a.wav", seed=seed)
+        (tmp_path / "a.wav").rename(corpus / folder / os.fsdecode(b"caf\xe9.wav"))
+    slid_batch.extract(corpus, out, layout="{language}", client=client)
+    away = corpus.rename(tmp_path / "away")
+    for _ in range(2):
+        with pytest.raises(SlidError, match="3 of the 3 recordings cannot be read"):
+            train(out, client=client)
+    away.rename(corpus)
+    for languages in (None, "de,it"):
+        with pytest.raises(UsageError, match="too few voices"):
+            train(out, languages=languages, client=client)
+        heard = pd.read_parquet(out / "voices")["recording_id"].str.partition("/")[0]
+        assert sorted(heard) == ["de", "fr", "it"]
 
 
 def test_removing_the_speaker_labels_does_not_inflate_the_score(corpora, client, tmp_path):

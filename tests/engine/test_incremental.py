@@ -11,7 +11,8 @@ import slid_batch
 from slid_batch import FailureBudgetError, SlidError, UsageError
 from slid_batch.engine import lock, run
 from slid_batch.engine.store import Store
-from slid_batch.stages.features import read_features
+from slid_batch.stages.catalogue import read_table
+from slid_batch.stages.mfcc44 import Mfcc44Stage
 from slid_batch.storage import Location
 from tests.helpers import assert_same_tables, ledger, table, write_voice
 
@@ -128,7 +129,7 @@ def test_a_stop_between_any_two_file_operations_loses_and_repeats_nothing(site, 
             break
         except KeyboardInterrupt:
             budget = None
-        rows = read_features(Store.existing(out), "mfcc44").rows
+        rows = read_table(Store.existing(out), *Mfcc44Stage.tables)[1].to_pandas()
         assert not rows.duplicated(["recording_id", "segment"]).any()
         assert set(rows.recording_id) >= set(site.labels) - {"0.wav"}
         assert site.extract(out).processed <= 1

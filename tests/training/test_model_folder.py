@@ -10,7 +10,10 @@ import pytest
 from fsspec.implementations.local import LocalFileSystem
 
 import slid_batch
+from slid_batch.config.jobs import JobSections
 from slid_batch.errors import UsageError
+from slid_batch.stages.identifiers import TrainedIdentifier
+from slid_batch.stages.mfcc44 import Mfcc44Stage
 from slid_batch.storage import Location
 from slid_batch.training.card import read_card, weights_name
 from slid_batch.training.model_folder import dump_weights, load_model
@@ -82,6 +85,17 @@ def test_retraining_keeps_the_old_version_and_the_user_can_go_back(folder, save_
     assert ["in use" in line for line in lines] == [False, True, False]
     assert {file.name: file.read_bytes() for file in folder.iterdir() if file.is_file()} == before
     assert load_model(Location.parse(folder / "versions" / "2")).card.kind == "svm"
+
+
+def test_a_run_keeps_its_version_while_another_is_put_in_use(folder, save_svm):
+    location, stage = Location.parse(folder), Mfcc44Stage(JobSections())
+    card = read_card(location)
+    known = {"settings": stage.identity(), "fingerprint": stage.fingerprint}
+    card = card.model_copy(update={"features": card.features.model_copy(update=known)})
+    save_version(location, card, {}, {card.weights: (folder / card.weights).read_bytes()})
+    identifier = TrainedIdentifier(location)
+    save_svm(location)
+    assert identifier.load_model().card.kind == "knn"
 
 
 def test_a_model_that_came_without_its_versions_outlives_retraining(folder, save_svm):

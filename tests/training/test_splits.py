@@ -30,7 +30,7 @@ def dataset(rows, group_by=None, voices=None):
         labels={label: pd.Categorical(rows[label]) for label in ("language", "speaker")},
     )
     return build_dataset(
-        recordings, target="language", languages=(), group_by=group_by, find_voices=lambda: voices
+        recordings, target="language", languages=(), group_by=group_by, find_voices=lambda _: voices
     )
 
 

@@ -1,4 +1,6 @@
 import json
+import signal
+import threading
 from dataclasses import replace
 from pathlib import Path
 
@@ -8,8 +10,9 @@ import pytest
 
 import slid_batch
 from slid_batch.storage import Location
-from slid_batch.training import experiment, sampling, streaming
+from slid_batch.training import experiment, sampling, streaming, trainer
 from slid_batch.training.model_folder import load_model
+from slid_batch.training.tuning import search
 from tests.training.tables import dataset_in, planted, recordings_of, speakers, write_features
 
 
@@ -183,3 +186,17 @@ def test_few_speakers_with_many_rows_are_all_trained_on(train, monkeypatch):
     assert summary.best.fitted_segments == summary.protocol.counts["train"].segments == 800
     assert summary.best.validation.count == 4
     assert "Scored on a sample of the test: 100 segments of 4 recordings" in str(summary)
+
+
+def test_nothing_is_saved_after_an_interrupt_on_the_user_s_client(train, tmp_path, monkeypatch):
+    def interrupt_and_search(*arguments, **options):
+        threads.append(threading.current_thread())
+        signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+        return search(*arguments, **options)
+
+    threads, recordings = [], recordings_of(speakers(de=5, it=5))
+    monkeypatch.setattr(trainer, "search", interrupt_and_search)
+    with pytest.raises(KeyboardInterrupt):
+        train(recordings, planted(recordings), model="nb")
+    threads[0].join()
+    assert not (tmp_path / "models").exists()
