@@ -73,6 +73,7 @@ def _listing(store: Store, features: str, ids: pa.ChunkedArray) -> pa.Table:
         for path in rows["path"].cast(pa.binary()).to_pylist()
     ]
     rows = rows.append_column("location", pa.array(paths, pa.binary()))
+    rows = rows.append_column("modified", pa.nulls(len(rows), pa.float64()))
     return rows.append_column("estimated_seconds", rows["duration"]).select(SCHEMA.names)
 
 

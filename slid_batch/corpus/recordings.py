@@ -4,6 +4,7 @@ import os
 import posixpath
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Any, NamedTuple
 
 import pyarrow as pa
@@ -26,6 +27,7 @@ SCHEMA = pa.schema(
         ("file_version", pa.string()),
         ("location", pa.binary()),
         ("estimated_seconds", pa.float64()),
+        ("modified", pa.float64()),
     ]
 )
 
@@ -87,7 +89,17 @@ def _row(corpus: Location, recording: Recording) -> tuple[object, ...]:
         None if info is None else _text(f"{size}:{_stamp(info)}:{name}"),
         os.fsencode(location),
         size / typical_bytes_per_second(extension_of(name)),
+        _modified(info) if info else None,
     )
+
+
+def _modified(info: FileInfo) -> float | None:
+    """Seconds since 1970. Local files give nanoseconds."""
+    keys = ("mtime", "LastModified", "last_modified", "created")
+    time = next((info[key] for key in keys if key in info), None)
+    if isinstance(time, datetime):
+        return time.timestamp()
+    return time / 1e9 if isinstance(time, int) else time if isinstance(time, float) else None
 
 
 def _stamp(info: FileInfo) -> object:
