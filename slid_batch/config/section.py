@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
-FeatureSetName = Literal["mfcc44", "encoder"]
+FeatureSetName = Literal["mfcc44", "prosody", "encoder"]
 
 
 def _names(value: object) -> object:

@@ -55,7 +55,7 @@ class FrontEnd:
 
 
 @helper
-def _deal(samples: Floats, margin: int, stride: int, rows: Floats) -> None:
+def deal(samples: Floats, margin: int, stride: int, rows: Floats) -> None:
     """Give each lane its own stretch of the padded signal, `stride` samples after the last."""
     for lane in range(LANES):
         first = lane * stride - margin
@@ -121,7 +121,7 @@ def _split_power(packed: Floats, turns: Floats, places: Indices, power: Floats) 
 
 
 @helper
-def _zero_rows(count: int) -> Floats:
+def zero_rows(count: int) -> Floats:
     return np.zeros((count, LANES), np.float32)
 
 
@@ -142,12 +142,12 @@ def _analyse(
     size, bands = len(window), len(band_starts) - 1
     frames = 1 + len(samples) // hop
     rounds = -(-frames // LANES)
-    signal = _zero_rows((rounds - 1) * hop + size)
-    packed, power = _zero_rows(size), _zero_rows(size // 2 + 1)
-    sums = _zero_rows(bands + 2)
+    signal = zero_rows((rounds - 1) * hop + size)
+    packed, power = zero_rows(size), zero_rows(size // 2 + 1)
+    sums = zero_rows(bands + 2)
     energies = np.empty((bands, frames), np.float32)
     centroids = np.empty(frames, np.float32)
-    _deal(samples, size // 2, rounds * hop, signal)
+    deal(samples, size // 2, rounds * hop, signal)
     for round_ in range(rounds):
         for row in range(size):
             store(packed, row, load(signal, round_ * hop + row) * spread(window[row]))
