@@ -3,6 +3,7 @@
 import pyarrow as pa
 import soundfile
 
+from slid_batch.corpus.metadata import save_metadata
 from slid_batch.corpus.reading import read_corpus
 from slid_batch.engine.parts import Part, ledger_table, write_draft
 from slid_batch.engine.run_folder import new_run_id
@@ -39,18 +40,23 @@ def publish(store, stage, ledger, rows, identity):
 def write_results(corpus, out, *, layout="", statuses=None, model=None, **stages):
     """Each keyword is a stage, with the rows of its first table."""
     store, location = Store(Location.parse(out)), Location.parse(corpus)
-    entries = read_corpus(location, layout=layout, out=store.root).recordings.to_pylist()
+    listing = read_corpus(location, layout=layout, out=store.root)
+    save_metadata(store.root, listing.metadata)
+    entries = listing.recordings.to_pylist()
     for entry in entries:
         entry["status"] = (statuses or {}).get(entry["recording_id"], "ok")
         if entry["status"] != "failed":
             info = soundfile.info(entry["location"])
-            entry |= {"duration": info.duration, "sample_rate": info.samplerate}
-            entry["channels"] = info.channels
+            entry |= {
+                "duration": entry["listed_duration"] or info.duration,
+                "sample_rate": info.samplerate,
+            }
+            entry |= {"channels": info.channels, "file_duration": info.duration}
     identity = {"languages": ["de", "en", "it", "no"], "model": model or {}}
     for stage, rows in stages.items():
         ledger = pa.Table.from_pylist(entries, ledger_table(stage).schema)
         publish(
             store, stage, ledger, pa.Table.from_pylist(rows, CATALOGUE[stage][0].schema), identity
         )
-    store.remember(location, {})
+    store.remember(location, {"corpus": {"layout": layout}})
     return out

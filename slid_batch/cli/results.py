@@ -39,7 +39,8 @@ def export(
     dest: Annotated[str, typer.Argument(metavar="DEST", help="The folder to write; path or URL.")],
     format: Annotated[str, option("NAME", "nemo, lhotse, kaldi, rttm, csv or audio.")],
     by: Annotated[
-        str | None, option("UNIT", "turn or recording.  [default: turn, if OUT has turns]")
+        str | None,
+        option("UNIT", "turn or recording.  [default: turn, unless there are transcripts]"),
     ] = None,
     languages: Annotated[str | None, option("CODES", "Keep these only, with commas.")] = None,
     min_confidence: Annotated[float | None, option("P", "Drop less certain languages.")] = None,

@@ -129,13 +129,15 @@ def _score_turns(
     turns = rows.filter(pc.field("recording_id").isin(list(matches.found))).to_pandas()
     times, speakers = turns[["start", "end"]].to_numpy(), turns["speaker"].to_numpy(object)
     places = turns.groupby("recording_id").indices
+    stretches = _stretches(ledger.rows, list(matches.found))
     scores = []
     for name, reference in matches.found.items():
         own = places.get(name, np.empty(0, np.intp))
         found = Turns(times[own], speakers[own])
-        scores.append(
-            score_recording(name, reference.turns, found, regions=reference.regions, collar=collar)
-        )
+        regions = reference.regions
+        if (stretch := stretches.get(name)) is not None:
+            regions = np.array([stretch]) if regions is None else np.clip(regions, *stretch)
+        scores.append(score_recording(name, reference.turns, found, regions=regions, collar=collar))
     result.turns = DiarizationScores.of(scores, collar=collar)
     result.unmatched_references, result.ambiguous_references = matches.unmatched, matches.ambiguous
     result.notes += _unscored(matches)
@@ -144,6 +146,16 @@ def _score_turns(
     whole = [name for name, reference in matches.found.items() if reference.regions is None]
     if whole and (uem or len(whole) < len(scores)):
         result.notes.append(f"Scored whole, for want of a UEM line: {some_of(whole)}.")
+
+
+def _stretches(ledger: pa.Table, ids: list[str]) -> dict[str, tuple[float, float]]:
+    """A reference may cover more of a file than a manifest asked for."""
+    is_part = pc.field("duration") < pc.field("file_duration")
+    rows = ledger.filter(is_part & pc.field("recording_id").isin(ids)).to_pylist()
+    return {
+        row["recording_id"]: (row["offset"] or 0, (row["offset"] or 0) + row["duration"])
+        for row in rows
+    }
 
 
 def _unscored(matches: Matches) -> list[str]:

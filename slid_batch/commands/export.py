@@ -11,7 +11,9 @@ from pydantic_core import to_json
 
 from slid_batch.audio.samples import SAMPLE_RATE
 from slid_batch.config.settings import Config, Options, Settings, load_settings
+from slid_batch.corpus.metadata import metadata_of, read_metadata
 from slid_batch.corpus.reading import read_corpus
+from slid_batch.corpus.sheets import columns_of
 from slid_batch.engine.store import Store
 from slid_batch.errors import FailureBudgetError, UsageError
 from slid_batch.outputs import cutting, kaldi
@@ -50,13 +52,15 @@ def export(
 ) -> ExportSummary:
     """Write the segments of `out` that pass the filters into the folder `dest`.
 
-    `by` is `turn` or `recording`: turns by default, if `out` has any. `overlap` is `keep` or
-    `remove`. With `cut_audio`, a manifest points at a WAV file for each segment instead of into
+    `by` is `turn` or `recording`: turns by default, if `out` has any and the corpus is not
+    transcribed. `overlap` is `keep` or `remove`.
+
+    With `cut_audio`, a manifest points at a WAV file for each segment instead of into
     the corpus. The export replaces the last one of its format in `dest`.
     """
     format = _one_of("format", format, list(FORMATS))
     store, target = Store.existing(out), Location.parse(dest)
-    by = _choose_unit(store, format, by)
+    by = _choose_unit(store, format, by or ("turn" if overlap else None))
     if cut_audio and not FORMATS[format].is_for_training:
         raise UsageError(f"{format} cannot point at cut audio. Use --format audio.")
     if overlap and by == "recording":
@@ -84,10 +88,11 @@ def export(
     summary = ExportSummary(str(target), format, by, files=list(FORMATS[format].files))
     segments = select(store, criteria, summary)
     refuse_bad_destination(target, store, segments.recordings["path"])
+    metadata = metadata_of(store.root, segments.recordings)
     if cut_audio or format == "audio":
-        _export_cut(segments, store, target, settings, client)
+        _export_cut(segments, segments.describe(metadata), store, target, settings, client)
     else:
-        _export_references(segments, target)
+        _export_references(segments, metadata, target)
     segments.count_kept()
     (target / PRIVATE / f"{format}.json").write_bytes(to_json(summary, indent=2))
     tried, budget = summary.recordings + len(summary.faults), settings.corpus.failure_budget
@@ -108,8 +113,14 @@ def _one_of(option: str, value: str, choices: Sequence[str]) -> str:
 
 def _choose_unit(store: Store, format: str, by: str | None) -> str:
     has_turns = "turns" in store.stages()
-    usual = "turn" if has_turns or format == "rttm" else "recording"
-    by = _one_of("by", by or usual, ["turn", "recording"])
+    if by is None:
+        # A transcript describes a whole recording, so turns would leave it behind.
+        by = (
+            "turn"
+            if format == "rttm" or (has_turns and not _is_transcribed(store))
+            else "recording"
+        )
+    by = _one_of("by", by, ["turn", "recording"])
     if by == "recording" and format == "rttm":
         raise UsageError("RTTM holds turns. Leave out --by recording.")
     if by == "turn" and not has_turns:
@@ -117,7 +128,13 @@ def _choose_unit(store: Store, format: str, by: str | None) -> str:
     return by
 
 
-def _export_references(segments: Segments, dest: Location) -> None:
+def _is_transcribed(store: Store) -> bool:
+    metadata = read_metadata(store.root)
+    text = None if metadata is None else columns_of(metadata).get("text")
+    return text is not None and text.null_count < len(text) / 2
+
+
+def _export_references(segments: Segments, metadata: pa.Table | None, dest: Location) -> None:
     """Write a manifest that points into the corpus, which need not be at hand."""
     format, notes = segments.summary.format, segments.summary.notes
     if format == "kaldi":
@@ -128,7 +145,7 @@ def _export_references(segments: Segments, dest: Location) -> None:
             is_listable.take(segments.rows["owner"]),
             otherwise="wav.scp cannot hold its URL or path; use --cut-audio",
         )
-    rows = segments.describe()
+    rows = segments.describe(metadata)
     if format == "nemo" and pc.any(pc.greater(rows["channels"], 1)).as_py():
         notes.append(
             "Some files have several channels, and a NeMo manifest cannot choose among them. "
@@ -139,18 +156,23 @@ def _export_references(segments: Segments, dest: Location) -> None:
 
 
 def _export_cut(
-    segments: Segments, store: Store, dest: Location, settings: Settings, client: Client | None
+    segments: Segments,
+    rows: pa.Table,
+    store: Store,
+    dest: Location,
+    settings: Settings,
+    client: Client | None,
 ) -> None:
     summary, format = segments.summary, segments.summary.format
     folder = "audio" if format == "audio" else f"{format}-audio"
-    rows = segments.describe()
     names = pc.binary_join_element_wise(rows["id"], "wav", ".")
     rows = rows.append_column(
         "file", pc.binary_join_element_wise(folder, rows["recording"], names, "/")
     )
     if format == "kaldi" and not dest.is_local:
         raise UsageError(f"Kaldi cannot read audio from {dest}. Choose a local DEST.")
-    corpus = read_corpus(Location.parse(store.state()["corpus"]), layout="", out=store.root)
+    source = Location.parse(store.state()["corpus"])
+    corpus = read_corpus(source, layout=settings.corpus.layout, out=store.root)
     work, faults = cutting.plan_cuts(rows, segments.recordings, corpus)
     files = {*FORMATS[format].files, *rows["file"].to_pylist()}
     with replacing(dest, format, files):
@@ -167,13 +189,13 @@ def _export_cut(
 def _as_whole_files(rows: pa.Table, dest: Location) -> pa.Table:
     """Describe each segment as a recording of its own."""
     count = len(rows)
-    columns = dict(zip(rows.column_names, rows.columns, strict=True)) | {
-        "recording": rows["id"],
+    columns = columns_of(rows) | {
+        "file_id": rows["id"],
         "path": pc.binary_join_element_wise(str(dest), rows["file"], "/"),
         "sample_rate": pa.repeat(SAMPLE_RATE, count),
         "channels": pa.repeat(1, count),
         "channel": pa.nulls(count, pa.int32()),
-        "recording_duration": rows["duration"],
+        "file_duration": rows["duration"],
         "start": pa.repeat(0.0, count),
         "end": rows["duration"],
     }

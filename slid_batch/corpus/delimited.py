@@ -1,81 +1,93 @@
 """CSV and TSV files as programs and spreadsheets write them."""
 
 import csv
-import io
 import itertools
-import re
 from collections.abc import Collection, Iterator
 
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from slid_batch.corpus.sheets import PATH_NAMES, Sheet, as_text, batches, column_name, read_lines
 from slid_batch.errors import UsageError
 from slid_batch.storage import Location
 
 _SEPARATORS = "\t,;|"
 _HEADER_SEARCH_LINES = 50
+_LONGEST_CELL = 2**30
+_QUOTED = r'^"((?:[^"]|"")*)"$'
 
 
-def read_rows(
-    file: Location, *, required: str, optional: Collection[str]
-) -> Iterator[tuple[int, dict[str, str]]]:
-    """Yield the line number and the wanted cells of each row below the header.
+def read_delimited(file: Location, meaningful: Collection[str]) -> Sheet:
+    """Read the rows below the header: the first line that names a column of paths.
 
-    The header is the first line with a cell named `required`, and its separator is the file's.
+    Two columns may share a name, unless it is a `meaningful` one.
     """
-    try:
-        text = file.read_bytes().decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise UsageError(f"{file}, line {line}: not UTF-8. Save it as CSV UTF-8.") from None
-    lines = io.StringIO(text, newline="")
-    header_line, separator, header = _find_header(file, lines, required)
-    columns = {name: index for index, name in enumerate(header) if name in (required, *optional)}
-    for name in columns:
+    lines = read_lines(file)
+    header_line, separator, header = _find_header(file, lines)
+    for name in meaningful:
         if header.count(name) > 1:
             raise UsageError(f"{file}, line {header_line}: two columns are called {name!r}.")
-    for line, cells in _split(file, lines, separator, header_line):
-        row = {name: cells[index] for name, index in columns.items() if index < len(cells)}
-        # Files joined with cat repeat their header.
-        if not any(cells) or row.get(required, "").lower() == required:
-            continue
-        if any(cells[len(header) :]):
-            raise UsageError(
-                f"{file}, line {line}: {len(cells)} cells under {len(header)} column names. "
-                f"Quote the cell that holds a {separator!r}."
-            )
-        yield line, row
+    numbers: list[int] = []
+    rows = _split(file, lines, separator, header_line, numbers)
+    kind = pa.list_(pa.string())
+    lists = pa.chunked_array([pa.array(batch, kind) for batch in batches(rows)], kind)
+    names = [
+        name if name and header.index(name) == at else f"{name or 'column'}_{at + 1}"
+        for at, name in enumerate(header)
+    ]
+    padded = pc.list_slice(lists, 0, len(names), return_fixed_size_list=True)
+    cells = {name: as_text(pc.list_element(padded, at)) for at, name in enumerate(names)}
+    if separator == "\t":
+        cells = {name: _unquoted(column) for name, column in cells.items()}
+    sheet = Sheet.of(pa.table(cells), f"{file}, line", numbers)
+    surplus = as_text(pc.binary_join(pc.list_slice(lists, len(names)), ""))
+    sheet.refuse(
+        surplus.is_valid(),
+        f"{{}} cells under {len(names)} column names. Quote the cell that holds a {separator!r}.",
+        pc.list_value_length(lists),
+    )
+    # Files joined with cat repeat their header.
+    path = next(name for name in PATH_NAMES if name in cells)
+    is_header = pc.match_substring_regex(
+        cells[path], "(?i)^\ufeff?" + path.replace("_", "[ _-]") + "$"
+    )
+    is_filled = pc.coalesce(*cells.values()).is_valid()
+    return sheet.filter(pc.and_not(is_filled, is_header.fill_null(False)))
 
 
-def _find_header(file: Location, lines: Iterator[str], required: str) -> tuple[int, str, list[str]]:
+def _find_header(file: Location, lines: Iterator[str]) -> tuple[int, str, list[str]]:
     for number, line in enumerate(itertools.islice(lines, _HEADER_SEARCH_LINES), start=1):
         # A header of one column shows no separator; with a tab, commas in file names are safe.
         for separator in _SEPARATORS:
-            header = [_column_name(cell) for cell in line.split(separator)]
-            if required in header:
+            if any(column_name(cell) in PATH_NAMES for cell in line.split(separator)):
                 quoted = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
-                return number, separator, [_column_name(cell) for cell in quoted]
-    raise UsageError(f"{file} has no header line with a column called {required!r}.")
-
-
-def _column_name(cell: str) -> str:
-    return re.sub(r"[\s-]+", "_", cell.strip().strip('"').strip().lower())
+                if set(header := [column_name(cell) for cell in quoted]) & set(PATH_NAMES):
+                    return number, separator, header
+    raise UsageError(f"{file} has no header line with a column called 'path'.")
 
 
 def _split(
-    file: Location, lines: Iterator[str], separator: str, first_line: int
-) -> Iterator[tuple[int, list[str]]]:
-    if separator == "\t":
-        # Transcripts in TSVs have unbalanced quotes, so only a quote around a whole cell counts.
-        for number, line in enumerate(lines, start=first_line + 1):
-            yield number, [_unquote(cell.strip()) for cell in line.split("\t")]
-        return
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
-    number = first_line + 1
+    file: Location, lines: Iterator[str], separator: str, header_line: int, numbers: list[int]
+) -> Iterator[list[str]]:
+    """Yield each row's cells, and add its line to `numbers`."""
+    csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_CELL))
+    # Transcripts in TSVs have unbalanced quotes, so there only a quote around a whole cell counts.
+    quoting = csv.QUOTE_NONE if separator == "\t" else csv.QUOTE_MINIMAL
+    reader = csv.reader(
+        lines, delimiter=separator, quoting=quoting, skipinitialspace=True, strict=True
+    )
+    number = header_line + 1
     try:
         for cells in reader:
-            yield number, [cell.strip() for cell in cells]
-            number = first_line + reader.line_num + 1
+            numbers.append(number)
+            yield cells
+            number = header_line + reader.line_num + 1
     except csv.Error as error:
         raise UsageError(f"{file}, line {number}: a quote is not closed ({error}).") from None
 
 
-def _unquote(cell: str) -> str:
-    return cell[1:-1].replace('""', '"') if len(cell) > 1 and cell[0] == cell[-1] == '"' else cell
+def _unquoted(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    if not pc.any(pc.starts_with(cells, '"')).as_py():
+        return cells
+    inner = pc.replace_substring(pc.utf8_slice_codeunits(cells, 1, -1), '""', '"')
+    return as_text(pc.if_else(pc.match_substring_regex(cells, _QUOTED), inner, cells))

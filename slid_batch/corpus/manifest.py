@@ -1,82 +1,138 @@
-"""A manifest: a row for each recording, with its path and labels."""
+"""A manifest: a row for each recording, with its path, its labels and whatever else."""
 
-import posixpath
-from functools import cache
+from collections.abc import Mapping, Sequence
+from typing import Any
 
-from slid_batch.corpus.delimited import read_rows
-from slid_batch.corpus.folder import local_info
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
 from slid_batch.corpus.layout import FIELDS
-from slid_batch.corpus.recordings import Corpus, FileInfo, Recording, tabulate
+from slid_batch.corpus.metadata import KEYS
+from slid_batch.corpus.paths import check_paths, choose_base, find_files
+from slid_batch.corpus.recordings import Corpus, FileInfo, stretch_names, tabulate
+from slid_batch.corpus.sheets import PATH_NAMES, Sheet, as_text, columns_of, first_true
+from slid_batch.corpus.times import channels_in, read_stretches, seconds_in
 from slid_batch.errors import UsageError
-from slid_batch.storage import Location, redact
+from slid_batch.storage import Location
 
-EXTENSIONS = ("csv", "tsv")
-_OWN_NAMES = ("recording_id", *FIELDS)
-_OTHER_NAMES = {
-    "id": "recording_id",
-    "locale": "language",
-    "lang": "language",
-    "client_id": "speaker",
-    "speaker_id": "speaker",
-    "sex": "gender",
+NAMES = {
+    "path": PATH_NAMES,
+    "recording_id": ("id", "recording_id"),
+    "language": ("language", "locale", "lang", "source_lang"),
+    "speaker": ("speaker", "speaker_id", "client_id"),
+    "gender": ("gender", "sex"),
+    "text": ("text", "sentence", "transcript", "transcription"),
+    "offset": ("offset", "start"),
+    "duration": ("duration",),
+    "end": ("end",),
+    "channel": ("channel", "channel_selector"),
 }
+"""What each column may be called. The first name that a manifest has counts."""
+
+# Under these names, manifests also hold dates and the like.
+_DOUBTFUL = {"start": seconds_in, "channel": channels_in}
 
 
-def read_manifest(manifest: Location) -> Corpus:
-    root = manifest.parent
-    listing = cache(_list_folder)
-    found: dict[str, tuple[int, Recording]] = {}
-    repeated, pathless = [], []
-    for line, cells in read_rows(manifest, required="path", optional=(*_OWN_NAMES, *_OTHER_NAMES)):
-        row = {own: cells[other] for other, own in _OTHER_NAMES.items() if other in cells} | cells
-        if not row.get("path"):
-            pathless.append(line)
-            continue
-        if redact(row["path"]) != row["path"]:
-            raise UsageError(
-                f"{manifest}, line {line}: the URL holds credentials, which would be stored. "
-                "Give them in the environment or in fsspec's configuration."
-            )
-        name, file = _resolve(root, row["path"])
-        recording_id = row.get("recording_id") or name
-        if recording_id not in found:
-            info = local_info(file.path) if file.is_local else listing(file.parent).get(file.path)
-            found[recording_id] = line, Recording(recording_id, name, file, info, row)
-            continue
-        first_line, first = found[recording_id]
-        if first.name != name:
-            raise UsageError(
-                f"{manifest}, line {line}: the id {recording_id!r} is that of another file on "
-                f"line {first_line}. Give each recording its own id, or remove the column."
-            )
-        repeated.append(line)
-    corpus = Corpus(manifest, tabulate(manifest, [recording for _, recording in found.values()]))
-    for lines, problem in ((repeated, "repeat an earlier file"), (pathless, "have no path")):
-        if lines:
-            corpus.warnings.append(
-                f"{len(lines):,} of the rows in {manifest} {problem} and were left out; "
-                f"the first is on line {lines[0]}"
-            )
+def read_manifest(
+    location: Location,
+    sheet: Sheet,
+    warnings: list[str],
+    *,
+    bases: Sequence[Location],
+    listing: Mapping[str, FileInfo | None],
+    crops: bool = False,
+) -> Corpus:
+    """Relative paths start at the first of `bases` that fits, and ids at the very first.
+
+    A duration selects a stretch where there is a column of offsets, or if the format `crops`.
+    """
+    if not len(sheet):
+        sheet = Sheet(pa.table({"path": pa.array([], pa.string())}), sheet.places)
+    names = _own_names(location, sheet, crops, warnings)
+    has_path = as_text(sheet.cells[names["path"]]).is_valid()
+    sheet.warn(warnings, pc.invert(has_path), "have no path and were left out")
+    sheet = sheet.filter(has_path)
+    texts = ("path", "recording_id", "text", *FIELDS)
+    own = {name: as_text(sheet.cells[names[name]]) for name in texts if name in names}
+    check_paths(sheet, own["path"])
+    stretches = read_stretches(sheet, names)
+    base = choose_base(own["path"], bases)
+    files = find_files(own["path"], root=bases[0], base=base, listing=listing)
+    columns = own | stretches | columns_of(files)
+    is_first = _name_recordings(sheet, columns, warnings)
+    listed = pa.table(columns).filter(is_first)
+    carried = _carried(sheet, names, own.get("text"))
+    recordings, order = tabulate(listed)
+    corpus = Corpus(location, recordings, warnings=warnings)
+    if carried:
+        rows = pa.table(carried).take(np.flatnonzero(is_first)[order])
+        corpus.metadata = pa.table(columns_of(recordings.select(KEYS)) | columns_of(rows))
     return corpus
 
 
-def _resolve(root: Location, typed: str) -> tuple[str, Location]:
-    """Return a file's name within the corpus, and the file."""
-    if "://" in typed:
-        file = Location.parse(typed)
-        outside_name = str(file)
-    else:
-        outside_name = posixpath.normpath(typed.replace("\\", "/"))
-        file = Location(root.fs, posixpath.normpath(posixpath.join(root.path, outside_name)))
-    prefix = f"{root.path.rstrip('/')}/"
-    is_inside = file.fs is root.fs and file.path.startswith(prefix)
-    return file.path[len(prefix) :] if is_inside else outside_name, file
+def _own_names(
+    location: Location, sheet: Sheet, crops: bool, warnings: list[str]
+) -> dict[str, str]:
+    present = set(sheet.cells.column_names)
+    for name in sorted(present & _DOUBTFUL.keys()):
+        cells = sheet.cells[name]
+        if _DOUBTFUL[name](cells).null_count == len(cells) > as_text(cells).null_count:
+            present.remove(name)
+            warnings.append(
+                f"the column {name!r} of {location} holds no numbers, so it is only carried along"
+            )
+    found = {own: [name for name in names if name in present] for own, names in NAMES.items()}
+    if not found["offset"]:
+        found |= {"end": [], "duration": found["duration"] if crops else []}
+    if not found["path"]:
+        raise UsageError(
+            f"{sheet.where(0)}: there is no 'path' or 'audio_filepath', only "
+            f"{', '.join(sheet.cells.column_names) or 'nothing'}. Name each recording's file."
+        )
+    return {own: names[0] for own, names in found.items() if names}
 
 
-def _list_folder(folder: Location) -> dict[str, FileInfo]:
-    """One request lists a thousand objects, where asking for each would take a thousand."""
-    try:
-        entries = folder.fs.ls(folder.path, detail=True)
-    except FileNotFoundError:
-        return {}
-    return {entry["name"]: entry for entry in entries if entry["type"] == "file"}
+def _name_recordings(sheet: Sheet, columns: dict[str, Any], warnings: list[str]) -> Any:
+    """Complete the ids in `columns`, and return which rows are no repeats."""
+    files, stretches = columns["name"], stretch_names(columns)
+    audio = pc.binary_join_element_wise(files, stretches, "")
+    ids, file_rows = files, _firsts(files)
+    is_another_stretch = pc.not_equal(stretches, stretches.take(file_rows))
+    if pc.any(is_another_stretch).as_py():
+        is_shared = pa.array(np.isin(file_rows, file_rows[np.asarray(is_another_stretch)]))
+        ids = pc.if_else(is_shared, audio, files)
+        columns["offset"] = pc.coalesce(columns["offset"], pc.if_else(is_shared, 0.0, None))
+    ids = columns["recording_id"] = pc.coalesce(columns.get("recording_id", ids), ids)
+    firsts = file_rows if ids.equals(files) else _firsts(ids)
+    if (row := first_true(pc.not_equal(audio, audio.take(firsts)))) is not None:
+        other = "file" if files[row] != files[firsts[row]] else "stretch"
+        raise UsageError(
+            f"{sheet.where(row)}: the id {ids[row].as_py()!r} is that of another {other} on "
+            f"{sheet.where(firsts[row]).rpartition(', ')[2]}. Give each recording its own id, or "
+            "remove the column."
+        )
+    rows = np.arange(len(ids))
+    is_first = firsts == rows
+    sheet.warn(warnings, ~is_first, "repeat an earlier file and were left out")
+    if (file_rows != rows).any():
+        is_twin = is_first & (_firsts(audio) != rows)
+        sheet.warn(warnings, is_twin, "repeat an earlier file under another id, and were kept")
+    return is_first
+
+
+def _firsts(values: Any) -> Any:
+    """Return for each value the row where it first occurs."""
+    return pc.index_in(values, values).to_numpy()
+
+
+def _carried(sheet: Sheet, names: Mapping[str, str], text: Any) -> dict[str, Any]:
+    """Return the transcripts, and the columns that mean nothing to us, unless they are empty."""
+    # NeMo's manifests for diarization have a dash for no transcript.
+    carried = {} if text is None else {"text": pc.if_else(pc.equal(text, "-"), None, text)}
+    for name, column in columns_of(sheet.cells).items():
+        if name not in names.values():
+            while name in (*KEYS, *carried) or not name:
+                name = f"source_{name}"
+            carried[name] = column
+    return {name: column for name, column in carried.items() if column.null_count < len(column)}

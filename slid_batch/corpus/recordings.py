@@ -2,12 +2,14 @@
 
 import os
 import posixpath
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from datetime import datetime
-from typing import Any, NamedTuple
+from typing import Any
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from slid_batch.audio.formats import typical_bytes_per_second
 from slid_batch.corpus.labels import gender_name, language_code, speaker_name
@@ -31,21 +33,14 @@ SCHEMA = pa.schema(
     ]
 )
 
-FileInfo = Mapping[str, Any]
-
-
-class Recording(NamedTuple):
-    """`name` is the path as the corpus gives it; `info` is None for a file that is not there."""
-
-    recording_id: str
-    name: str
-    file: Location
-    info: FileInfo | None
-    labels: Mapping[str, str]
+FileInfo = tuple[int, str, float | None]
+"""A file's size, a stamp that changes when its content does, and its time in Unix seconds."""
 
 
 @dataclass
 class Corpus:
+    """`metadata` has the manifest's other columns, row for row, if there are any."""
+
     location: Location
     recordings: pa.Table
     ignored_files: int = 0
@@ -63,53 +58,67 @@ def locate(corpus: Location, location: bytes) -> Location:
     return Location.parse(path) if "://" in path else Location(corpus.fs, path)
 
 
-def tabulate(corpus: Location, recordings: list[Recording]) -> pa.Table:
-    """Return a table of `SCHEMA`, sorted so that neighbours share a language."""
-    rows = [_row(corpus, recording) for recording in recordings]
-    columns = [list(column) for column in zip(*rows, strict=True)] or [[] for _ in SCHEMA]
-    table = pa.table(columns, schema=SCHEMA)
-    return table.sort_by([("language", "ascending"), ("recording_id", "ascending")])
-
-
-def _row(corpus: Location, recording: Recording) -> tuple[object, ...]:
-    recording_id, name, file, info, labels = recording
-    label = _text(labels.get("language", "").strip())
-    language = language_code(label)
-    # On the corpus's own file system a bare path is kept, so that no credential is written down.
-    location = file.path if file.fs is corpus.fs else file.fs.unstrip_protocol(file.path)
-    size = (info and info["size"]) or 0
-    return (
-        _text(recording_id),
-        _text(str(file)),
-        language,
-        language and label,
-        _text(speaker_name(labels.get("speaker"))),
-        _text(gender_name(labels.get("gender"))),
-        *(None for _ in STRETCH),
-        None if info is None else _text(f"{size}:{_stamp(info)}:{name}"),
-        os.fsencode(location),
-        size / typical_bytes_per_second(extension_of(name)),
-        _modified(info) if info else None,
-    )
-
-
-def _modified(info: FileInfo) -> float | None:
-    """Seconds since 1970. Local files give nanoseconds."""
-    keys = ("mtime", "LastModified", "last_modified", "created")
-    time = next((info[key] for key in keys if key in info), None)
-    if isinstance(time, datetime):
-        return time.timestamp()
-    return time / 1e9 if isinstance(time, int) else time if isinstance(time, float) else None
-
-
-def _stamp(info: FileInfo) -> object:
-    """What changes when a file's content does. Each file system has its own name for it."""
-    keys = ("ETag", "etag", "generation", "mtime", "last_modified", "modify", "created")
-    return next((info[key] for key in keys if info.get(key) is not None), "")
-
-
-def _text(value: str | None) -> str | None:
+def as_utf8(value: str) -> str:
     """Spell out the bytes of a file name that are not UTF-8, which Parquet cannot hold."""
-    if value is None or value.isascii():
-        return value
-    return os.fsencode(value).decode(errors="backslashreplace")
+    return value if value.isascii() else os.fsencode(value).decode(errors="backslashreplace")
+
+
+def info_columns(batches: Iterable[Sequence[FileInfo | None]]) -> dict[str, pa.ChunkedArray]:
+    kind = pa.struct([("size", pa.int64()), ("stamp", pa.string()), ("modified", pa.float64())])
+    infos = pa.chunked_array([pa.array(batch, kind) for batch in batches], kind)
+    return {name: pc.struct_field(infos, name) for name in kind.names}
+
+
+def map_distinct(
+    function: Callable[[str], object], values: Any, kind: pa.DataType | None = None
+) -> Any:
+    """Call `function` once for each distinct text. Null stays null."""
+    distinct = values.unique().drop_null()
+    results = pa.array(map(function, distinct.to_pylist()), kind or pa.string())
+    return results.take(pc.index_in(values, distinct))
+
+
+def stretch_names(columns: Mapping[str, Any]) -> Any:
+    """Return texts such as `@12.5+3#1` for an offset, a duration and a channel; empty for none."""
+    parts = (
+        pc.binary_join_element_wise(mark, columns[name].cast(pa.string()), "").fill_null("")
+        for mark, name in zip("@+#", STRETCH, strict=True)
+    )
+    return pc.binary_join_element_wise(*parts, "")
+
+
+def tabulate(listed: pa.Table) -> tuple[pa.Table, NDArray[np.intp]]:
+    """Return a table of `SCHEMA`, and the row of `listed` that each of its rows came from.
+
+    `listed` has `recording_id`, `name` (the path as the corpus gives it), `path`, `location`, and
+    the `info_columns` (null for a file that is not there). It may have labels and stretches.
+    Neighbours in the result share a language, but a file's recordings always stay together.
+    """
+    count = len(listed)
+    columns = {own.name: pa.nulls(count, own.type) for own in SCHEMA}
+    columns |= zip(listed.column_names, listed.columns, strict=True)
+    language = map_distinct(language_code, columns["language"])
+    size, name = listed["size"], listed["name"]
+    version = (size.cast(pa.string()), listed["stamp"], name)
+    last_letters = pc.utf8_slice_codeunits(name, -6)
+    extension = pc.replace_substring_regex(last_letters, r"^[^.]*$|^.*\.", "")
+    pace = map_distinct(typical_bytes_per_second, extension, pa.float64())
+    columns |= {
+        "language": language,
+        "label": pc.if_else(
+            language.is_valid(), pc.utf8_trim_whitespace(columns["language"]), None
+        ),
+        "speaker": map_distinct(speaker_name, columns["speaker"]),
+        "gender": map_distinct(gender_name, columns["gender"]),
+        "file_version": pc.binary_join_element_wise(
+            pc.binary_join_element_wise(*version, ":"), stretch_names(columns), ""
+        ),
+        "estimated_seconds": pc.min_element_wise(
+            pc.divide(size.fill_null(0), pace), columns["listed_duration"]
+        ),
+    }
+    table = pa.table({name: columns[name] for name in SCHEMA.names}, schema=SCHEMA)
+    leaders = pc.index_in(name, name)
+    keys = pa.table({"language": language.take(leaders), "name": name, "id": table["recording_id"]})
+    order = pc.sort_indices(keys, [(key, "ascending") for key in keys.column_names]).to_numpy()
+    return table.take(order), order.astype(np.intp)

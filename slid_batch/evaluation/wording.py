@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from slid_batch.evaluation.diarization import DiarizationError, DiarizationScores
 from slid_batch.evaluation.identification import MISLABEL_CONFIDENCE, LanguageScores
+from slid_batch.evaluation.text_tables import text_table
 
 _ROWS_SHOWN, _NAMES_SHOWN, _CONFUSIONS_SHOWN = 10, 5, 3
 
@@ -142,8 +143,6 @@ def _percent(share: float | None) -> str:
 
 
 def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    """Align the first column to the left and the others to the right; nothing for no rows."""
-    lines = [header, *rows]
-    first, *widths = (max(map(len, column)) for column in zip(*lines, strict=True))
-    padded = (["", name.ljust(first), *map(str.rjust, cells, widths)] for name, *cells in lines)
-    return "\n".join("  ".join(cells).rstrip() for cells in padded) if len(lines) > 1 else ""
+    """Indent a table; nothing for no rows."""
+    listed = list(rows)
+    return "\n".join(f"  {line}" for line in text_table(header, listed)) if listed else ""

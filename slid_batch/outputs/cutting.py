@@ -1,4 +1,4 @@
-"""Cutting segments into WAV files on the cluster, from one decoding of each recording."""
+"""Cutting segments into WAV files on the cluster, from one decoding of each file."""
 
 from __future__ import annotations
 
@@ -12,7 +12,8 @@ import pyarrow.compute as pc
 
 from slid_batch.audio.samples import SAMPLE_RATE, Samples
 from slid_batch.config.settings import ClusterSettings
-from slid_batch.corpus.recordings import Corpus, extension_of, locate
+from slid_batch.corpus.recordings import Corpus
+from slid_batch.corpus.stretches import Decoder
 from slid_batch.engine import dispatch, shards, worker
 from slid_batch.engine.cluster import connect
 from slid_batch.engine.progress import show_progress
@@ -46,7 +47,7 @@ def plan_cuts(segments: pa.Table, ledger: pa.Table, corpus: Corpus) -> tuple[pa.
     `segments` are as `Segments.describe` gives them, with each one's `file` in DEST.
     """
     lists = [(name, "list") for name in ("file", "channel", "start", "end")]
-    work = segments.group_by(["recording_id", "recording_duration"], use_threads=False)
+    work = segments.group_by(["recording_id", "file_duration"], use_threads=False)
     work = work.aggregate(lists)
 
     def look_up(table: pa.Table, column: str) -> pa.ChunkedArray:
@@ -62,8 +63,10 @@ def plan_cuts(segments: pa.Table, ledger: pa.Table, corpus: Corpus) -> tuple[pa.
             f"every recording to cut is missing from {corpus.location} or has changed, such as "
             f"{lost[0]}.\nCheck the mount, or run again to bring OUT up to date."
         )
-    work = work.append_column("location", look_up(corpus.recordings, "location"))
-    return work.filter(is_whole), dict(zip(lost, reasons.drop_null().to_pylist(), strict=True))
+    for column in ("location", "offset", "channel"):
+        work = work.append_column(column, look_up(corpus.recordings, column))
+    work = work.append_column("duration", look_up(ledger, "duration")).filter(is_whole)
+    return work.sort_by("location"), dict(zip(lost, reasons.drop_null().to_pylist(), strict=True))
 
 
 def cut_audio(
@@ -72,7 +75,7 @@ def cut_audio(
     """Write the pieces that `plan_cuts` listed."""
     if not len(work):
         return {}
-    hours = work["recording_duration"].to_numpy() / 3600
+    hours = work["duration"].to_numpy() / 3600
     pieces = pc.list_value_length(work["file_list"]).to_numpy()
     costs = hours * _SECONDS_PER_HOUR + pieces * _SECONDS_PER_PIECE
     file = dest / PRIVATE / "work.arrow"
@@ -116,33 +119,24 @@ def _run(client: Client, tasks: list[Shard], places: _Places) -> Iterator[tuple[
 
 def _cut_shard(shard: Shard, places: _Places) -> Faults:
     faults = {}
-    for row in shard.read().to_pylist():
-        try:
-            _cut_recording(row, places)
-        except Exception as error:
-            faults[row["recording_id"]] = str(worker._fault(error, row).reason)
+    with Decoder(places.corpus, worker._scratch_folder()) as decoder:
+        for row in shard.read().to_pylist():
+            try:
+                _cut_recording(row, decoder, places.dest)
+            except Exception as error:
+                faults[row["recording_id"]] = str(worker._fault(error, row).reason)
     return faults
 
 
-def _cut_recording(row: dict[str, Any], places: _Places) -> None:
-    from slid_batch.audio.decode import decode  # The client needs no codecs.
-
-    source = locate(places.corpus, row["location"])
-    with (
-        source.open() as file,
-        decode(
-            file,
-            extension=extension_of(source.path),
-            scratch=worker._scratch_folder(),
-            with_tracks=any(channel is not None for channel in row["channel_list"]),
-        ) as audio,
-    ):
-        if len(audio.samples) != round(row["recording_duration"] * SAMPLE_RATE):
-            raise DecodeError(_CHANGED)
-        pieces = (row[f"{name}_list"] for name in ("file", "channel", "start", "end"))
-        for name, channel, start, end in zip(*pieces, strict=True):
-            window = range(round(start * SAMPLE_RATE), round(end * SAMPLE_RATE))
-            _write_wav(places.dest / name, track_of(audio, channel), window)
+def _cut_recording(row: dict[str, Any], decoder: Decoder, dest: Location) -> None:
+    with_tracks = any(channel is not None for channel in row["channel_list"])
+    audio = decoder.whole_file(row, with_tracks=with_tracks)
+    if len(audio.samples) != round(row["file_duration"] * SAMPLE_RATE):
+        raise DecodeError(_CHANGED)
+    pieces = (row[f"{name}_list"] for name in ("file", "channel", "start", "end"))
+    for name, channel, start, end in zip(*pieces, strict=True):
+        window = range(round(start * SAMPLE_RATE), round(end * SAMPLE_RATE))
+        _write_wav(dest / name, track_of(audio, channel), window)
 
 
 def _write_wav(target: Location, samples: Samples, window: range) -> None:

@@ -24,7 +24,9 @@ def refuse_bad_destination(dest: Location, store: Store, paths: pa.ChunkedArray)
     if dest.fs.isfile(dest.path):
         raise UsageError(f"{dest} is a file. DEST must be a folder.")
     tables = {table.folder.split("/")[0] for tables in CATALOGUE.values() for table in tables}
-    own_folders = (store.root / name for name in (*tables, "recordings", "models", "runs"))
+    own_folders = (
+        store.root / name for name in (*tables, "recordings", "metadata", "models", "runs")
+    )
     if str(dest) == str(store.root) or any(_lies_in(dest, each) for each in own_folders):
         raise UsageError(f"{dest} is where results are kept. Choose another DEST.")
     corpus = store.state().get("corpus")

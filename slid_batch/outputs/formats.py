@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from slid_batch.outputs import kaldi, lhotse
+from slid_batch.outputs.carried import with_carried
 from slid_batch.outputs.writing import first_of_each, write_csv, write_json_lines, write_lines
 from slid_batch.storage import Location
 
@@ -43,23 +44,26 @@ def _write_rttm(segments: pa.Table, files: Sequence[Location]) -> None:
 
 
 def _write_csv(segments: pa.Table, files: Sequence[Location]) -> None:
-    write_csv(files[0], segments.select(["id", *_SOURCE, "duration", *_LABELS]))
+    write_csv(
+        files[0], with_carried(segments.select(["id", *_SOURCE, "duration", *_LABELS]), segments)
+    )
 
 
 def _write_audio_list(segments: pa.Table, files: Sequence[Location]) -> None:
     """The list is a manifest too, so the source's columns must not pass for the piece's own."""
     names = {"file": "path", **{name: f"source_{name}" for name in _SOURCE}}
     columns = segments.select(["id", "file", "duration", *_LABELS, *_SOURCE])
-    write_csv(files[0], columns.rename_columns(names))
+    write_csv(files[0], with_carried(columns.rename_columns(names), segments))
 
 
 def _write_nemo(segments: pa.Table, files: Sequence[Location]) -> None:
     keys = {"path": "audio_filepath", "start": "offset", "language": "lang"}
     columns = ["path", "start", "duration", "channel", "language", "confidence", "speaker"]
-    columns += ["id", "recording_id"]
-    names = [keys.get(column, column) for column in columns]
+    own = segments.select([*columns, "gender", "id", "recording_id"]).rename_columns(keys)
+    lines = with_carried(own, segments)
+    names = lines.column_names
     with files[0].create() as file:
-        write_json_lines(file, segments, columns, lambda *row: dict(zip(names, row, strict=True)))
+        write_json_lines(file, lines, names, lambda *row: dict(zip(names, row, strict=True)))
 
 
 FORMATS = {

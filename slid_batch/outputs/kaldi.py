@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from slid_batch.audio.formats import HEADERLESS
 from slid_batch.audio.samples import SAMPLE_RATE
 from slid_batch.corpus.recordings import extension_of
+from slid_batch.outputs.carried import transcripts, with_carried
 from slid_batch.outputs.ids import safe_ids
 from slid_batch.outputs.writing import (
     first_of_each,
@@ -21,14 +22,14 @@ from slid_batch.outputs.writing import (
 from slid_batch.storage import Location
 
 _BY_UTTERANCE = {
-    "segments": (("id", "recording", "start", "end"), "{} {} {} {}"),
+    "segments": (("id", "track", "start", "end"), "{} {} {} {}"),
     "utt2spk": (("id", "speaker"), "{} {}"),
     "utt2lang": (("id", "language"), "{} {}"),
     "utt2dur": (("id", "duration"), "{} {}"),
-    # There are no transcripts, but Lhotse reads no directory without this file.
-    "text": (("id",), "{}"),
+    # Lhotse needs a line for every utterance, even for one without a transcript.
+    "text": (("id", "text"), "{}{}"),
 }
-FILES = (*_BY_UTTERANCE, "spk2utt", "wav.scp", "reco2dur", "kaldi-ids.csv")
+FILES = (*_BY_UTTERANCE, "spk2utt", "wav.scp", "reco2dur", "kaldi-ids.csv", "kaldi-columns.csv")
 UNLISTABLE = r"[\n\r]|://"
 """Paths that do not fit on a line, or that Kaldi cannot open."""
 
@@ -37,10 +38,13 @@ def write(segments: pa.Table, files: Sequence[Location]) -> None:
     targets = dict(zip(FILES, files, strict=True))
     # Kaldi's recordings are mono, so each channel becomes one.
     channel = pc.binary_join_element_wise("ch", segments["channel"].cast(pa.string()), "")
-    tracks = pc.binary_join_element_wise(segments["recording"], channel, "-", null_handling="skip")
-    segments = segments.drop_columns("recording").append_column("recording", tracks)
+    tracks = pc.binary_join_element_wise(segments["file_id"], channel, "-", null_handling="skip")
+    segments = segments.append_column("track", tracks)
     _write_recordings(segments, targets)
     utterances = _utterances(segments)
+    sources = pa.table({"id": utterances["id"], "recording_id": segments["recording_id"]})
+    write_csv(targets["kaldi-columns.csv"], with_carried(sources, segments))
+    utterances = utterances.sort_by("id")
     for name, (columns, form) in _BY_UTTERANCE.items():
         write_lines(targets[name], utterances, columns, form)
     starts = run_starts(utterances["speaker"])
@@ -59,28 +63,27 @@ def _utterances(segments: pa.Table) -> pa.Table:
     declared = safe_ids(pc.if_else(is_turn, None, segments["speaker"]))
     own = pc.if_else(is_turn, segments["speaker"], segments["recording"])
     language = pc.replace_substring_regex(segments["language"], r"[\s\pZ\pC]+", "_")
+    words = pc.replace_substring_regex(transcripts(segments), r"[\s\pZ\p{Cc}]+", " ")
     columns = {
         "id": pc.binary_join_element_wise(declared, segments["id"], "-", null_handling="skip"),
         "speaker": pc.coalesce(declared, own),
         "language": language.fill_null("und"),
-        **{name: segments[name] for name in ("recording", "start", "end", "duration")},
+        "text": pc.binary_join_element_wise("", words, " ").fill_null(""),
+        **{name: segments[name] for name in ("track", "start", "end", "duration")},
     }
-    return pa.table(columns).sort_by("id")
+    return pa.table(columns)
 
 
 def _write_recordings(segments: pa.Table, targets: dict[str, Location]) -> None:
-    columns = ["recording", "path", "sample_rate", "channels", "channel"]
-    recordings = segments.select([*columns, "recording_duration", "recording_id"])
-    # Dropping most repeats first leaves little to sort.
-    recordings = first_of_each(
-        first_of_each(recordings, "recording").sort_by("recording"), "recording"
-    )
+    columns = ["track", "path", "sample_rate", "channels", "channel"]
+    recordings = first_of_each(segments.select([*columns, "file_duration"]), "track")
+    recordings = recordings.sort_by("track")
     with targets["wav.scp"].create() as file:
         for rows in row_batches(recordings, columns):
             file.write("".join(f"{name} {_source(*row)}\n" for name, *row in rows).encode())
-    write_lines(targets["reco2dur"], recordings, ["recording", "recording_duration"], "{} {}")
-    sources = recordings.select(["recording", "recording_id", "path", "channel"])
-    write_csv(targets["kaldi-ids.csv"], sources.rename_columns({"recording": "id"}))
+    write_lines(targets["reco2dur"], recordings, ["track", "file_duration"], "{} {}")
+    sources = recordings.select(["track", "path", "channel"])
+    write_csv(targets["kaldi-ids.csv"], sources.rename_columns({"track": "id"}))
 
 
 def _source(path: str, rate: int, channels: int, channel: int | None) -> str:

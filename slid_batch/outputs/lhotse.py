@@ -3,6 +3,7 @@
 import gzip
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from slid_batch.outputs.carried import carried_columns, transcripts
 from slid_batch.outputs.writing import first_of_each, write_json_lines
 from slid_batch.storage import Location
 
@@ -22,13 +24,17 @@ _READERS = 16
 
 
 def write(segments: pa.Table, files: Sequence[Location]) -> None:
-    described = ("recording", "path", "sample_rate", "channels", "recording_duration")
-    supervised = ["id", "recording", "start", "duration", "channel", "channels", "language"]
-    supervised += ["speaker", "gender", "confidence", "recording_id"]
-    recordings = first_of_each(segments.select(described), "recording")
+    described = ("file_id", "path", "sample_rate", "channels", "file_duration")
+    recordings = first_of_each(segments.select(described), "file_id")
+    own = ["id", "file_id", "start", "duration", "channel", "channels", "language", "speaker"]
+    custom = {"source_recording_id": segments["recording_id"], "confidence": segments["confidence"]}
+    custom |= carried_columns(segments, list(custom))
+    custom.pop("text", None)
+    columns = [*segments.select([*own, "gender"]).columns, transcripts(segments), *custom.values()]
+    supervisions = pa.table(columns, list(map(str, range(len(columns)))))
     contents: list[tuple[pa.Table, Sequence[str], Callable[..., dict[str, Any]]]] = [
         (_with_opus_rates(recordings), described, _recording),
-        (segments, supervised, _supervision),
+        (supervisions, supervisions.column_names, partial(_supervision, list(custom))),
     ]
     for target, content in zip(files, contents, strict=True):
         with target.create() as file, gzip.GzipFile("", "wb", 1, file, mtime=0) as packed:
@@ -48,9 +54,9 @@ def _recording(name: str, path: str, rate: int, channels: int, duration: float) 
     }
 
 
-def _supervision(*row: Any) -> dict[str, Any]:
+def _supervision(custom_names: Sequence[str], *row: Any) -> dict[str, Any]:
     name, recording, start, duration, channel, channels, *labels = row
-    language, speaker, gender, confidence, source = labels
+    language, speaker, gender, text, *custom = labels
     downmix = list(range(channels)) if channels > 1 else 0
     return {
         "id": name,
@@ -58,10 +64,11 @@ def _supervision(*row: Any) -> dict[str, Any]:
         "start": start,
         "duration": duration,
         "channel": downmix if channel is None else channel,
+        "text": text,
         "language": language,
         "speaker": speaker,
         "gender": gender,
-        "custom": {"source_recording_id": source, "confidence": confidence},
+        "custom": {k: v for k, v in zip(custom_names, custom, strict=True) if v is not None},
     }
 
 

@@ -6,6 +6,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from slid_batch.audio.samples import MOST_TRACKS, SAMPLE_RATE
+from slid_batch.outputs.carried import carry
 from slid_batch.outputs.ids import safe_ids
 from slid_batch.outputs.summary import ExportSummary
 from slid_batch.outputs.trimming import Pieces
@@ -25,6 +26,8 @@ class Segments:
 
     def __init__(self, recordings: pa.Table, rows: pa.Table, summary: ExportSummary) -> None:
         self.recordings, self.summary = recordings, summary
+        offsets = recordings["offset"].fill_null(0).to_numpy()
+        self._offsets = np.rint(offsets * SAMPLE_RATE).astype(np.int64)
         durations = recordings["duration"].fill_null(0).to_numpy()
         self._lengths = np.rint(durations * SAMPLE_RATE).astype(np.int64)
         widths = (self._lengths + 1) * (MOST_TRACKS + 1)
@@ -34,8 +37,9 @@ class Segments:
     def place(self, rows: pa.Table) -> Ranges:
         """Return where rows of `owner`, `channel`, `start` and `end` lie on the axis."""
         within = ranges_of({name: rows[name].to_numpy() for name in ("start", "end")})
-        lengths = self._lengths[rows["owner"].to_numpy(), None]
-        return np.clip(within, 0, lengths) + self.track_origins(rows)[:, None]
+        owners = rows["owner"].to_numpy()
+        within -= self._offsets[owners, None]
+        return np.clip(within, 0, self._lengths[owners, None]) + self.track_origins(rows)[:, None]
 
     def track_origins(self, rows: pa.Table) -> NDArray[np.int64]:
         owners, tracks = rows["owner"].to_numpy(), rows["channel"].fill_null(-1).to_numpy() + 1
@@ -65,8 +69,11 @@ class Segments:
         self.summary.recordings = len(self.rows["owner"].unique())
         self.summary.hours = length_of(self.ranges) / _SAMPLES_PER_HOUR
 
-    def describe(self) -> pa.Table:
-        """Return all that the formats write, with times in seconds, by recording and time."""
+    def describe(self, metadata: pa.Table | None) -> pa.Table:
+        """Return all that the formats write, with times in the file, by recording and time.
+
+        `metadata` has a row for each of `recordings`.
+        """
         order = pa.table(
             {
                 "recording": pc.rank(self.recordings["recording_id"]).take(self.rows["owner"]),
@@ -76,7 +83,10 @@ class Segments:
         sources = pc.sort_indices(order, [("recording", "ascending"), ("start", "ascending")])
         self.ranges, self.rows = self.ranges[sources.to_numpy()], self.rows.take(sources)
         rows, ranges = self.rows, self.ranges - self.track_origins(self.rows)[:, None]
+        ranges += self._offsets[rows["owner"].to_numpy(), None]
         recording = safe_ids(self.recordings["recording_id"]).take(rows["owner"])
+        is_part = pc.or_(*(self.recordings[name].is_valid() for name in ("offset", "channel")))
+        files = safe_ids(pc.if_else(is_part, self.recordings["path"], None))
         is_turn, declared_speaker = rows["speaker"].is_valid(), self.of_recordings("speaker")
         own_speaker = _joined(recording, pc.replace_substring_regex(rows["speaker"], r"\W", "_"))
         milliseconds = (pa.array(side * 1000 // SAMPLE_RATE).cast(pa.string()) for side in ranges.T)
@@ -85,11 +95,13 @@ class Segments:
             {
                 "id": _joined(pc.coalesce(own_speaker, recording), *times),
                 "recording": recording,
+                # Several recordings may share a file.
+                "file_id": pc.coalesce(files.take(rows["owner"]), recording),
                 **{
                     name: self.of_recordings(name)
                     for name in ("recording_id", "path", "sample_rate", "channels")
                 },
-                "recording_duration": self.of_recordings("duration"),
+                "file_duration": self.of_recordings("file_duration"),
                 "channel": rows["channel"],
                 "start": ranges[:, 0] / SAMPLE_RATE,
                 "end": ranges[:, 1] / SAMPLE_RATE,
@@ -102,8 +114,24 @@ class Segments:
                 "confidence": pc.round(rows["confidence"], 6),
                 "declared_language": self.of_recordings("language"),
                 "declared_speaker": declared_speaker,
+                **({} if metadata is None else self._carry(metadata)),
             }
         )
+
+    def _carry(self, metadata: pa.Table) -> dict[str, pa.ChunkedArray]:
+        owners = self.rows["owner"]
+        is_uncut = self.lengths == self._lengths[owners.to_numpy()]
+        # Words may be among what a damaged file has lost.
+        is_intact = np.asarray(pc.equal(self.of_recordings("status"), "ok"))
+        is_whole = is_uncut & is_intact & np.asarray(self.rows["speaker"].is_null())
+        if "text" in metadata.column_names:
+            has_text = np.asarray(metadata["text"].is_valid().take(owners))
+            if lost := np.count_nonzero(has_text & ~is_whole):
+                self.summary.notes.append(
+                    f"Segments left without their recording's transcript: {lost:,}. It describes "
+                    "only the whole recording, not a turn, a cut or a damaged file."
+                )
+        return carry(metadata, owners, is_whole)
 
 
 def _joined(*parts: pa.Array | pa.ChunkedArray) -> pa.ChunkedArray:

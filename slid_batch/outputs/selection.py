@@ -6,6 +6,7 @@ import pyarrow.compute as pc
 
 from slid_batch.audio.samples import SAMPLE_RATE
 from slid_batch.corpus.labels import spoken_key
+from slid_batch.corpus.recordings import map_distinct
 from slid_batch.engine.store import Store
 from slid_batch.errors import UsageError
 from slid_batch.outputs.criteria import Criteria
@@ -67,11 +68,13 @@ def _whole_recordings(store: Store) -> tuple[pa.Table, pa.Table]:
     recordings = max(ledgers, key=len).combine_chunks()
     count = len(recordings)
     blanks = {
-        name: pa.nulls(count, TURNS.schema.field(name).type)
-        for name in ("channel", "speaker", *_VERDICT)
+        name: pa.nulls(count, TURNS.schema.field(name).type) for name in ("speaker", *_VERDICT)
     }
-    times = {"start": np.zeros(count), "end": recordings["duration"].fill_null(0)}
-    return recordings, pa.table({"owner": np.arange(count), **times, **blanks})
+    start = recordings["offset"].fill_null(0)
+    times = {"start": start, "end": pc.add(start, recordings["duration"].fill_null(0))}
+    # A file that lacks the channel has failed, but still has a row here.
+    channel = pc.if_else(recordings["duration"].is_valid(), recordings["channel"], None)
+    return recordings, pa.table({"owner": np.arange(count), "channel": channel, **times, **blanks})
 
 
 def _add_languages(store: Store, segments: Segments, criteria: Criteria) -> None:
@@ -103,7 +106,7 @@ def _filter_languages(segments: Segments, criteria: Criteria) -> None:
     if criteria.languages or criteria.agree_with_declared:
         segments.keep(segments.rows["language"].is_valid(), otherwise="language unknown")
     if criteria.languages:
-        found = _spoken_keys(segments.rows["language"])
+        found = map_distinct(spoken_key, segments.rows["language"])
         present = set(found.unique().to_pylist())
         if absent := [name for name in criteria.languages if spoken_key(name) not in present]:
             segments.summary.notes.append(
@@ -118,15 +121,9 @@ def _filter_languages(segments: Segments, criteria: Criteria) -> None:
         segments.keep(
             segments.of_recordings("language").is_valid(), otherwise="no declared language"
         )
-        declared = _spoken_keys(segments.of_recordings("language"))
-        agrees = pc.equal(_spoken_keys(segments.rows["language"]), declared)
+        declared = map_distinct(spoken_key, segments.of_recordings("language"))
+        agrees = pc.equal(map_distinct(spoken_key, segments.rows["language"]), declared)
         segments.keep(agrees, otherwise="not the declared language")
-
-
-def _spoken_keys(languages: pa.ChunkedArray) -> pa.ChunkedArray:
-    distinct = languages.unique().drop_null()
-    keys = pa.array(map(spoken_key, distinct.to_pylist()), pa.string())
-    return keys.take(pc.index_in(languages, distinct))
 
 
 def _filter_quality(store: Store, segments: Segments, criteria: Criteria) -> None:

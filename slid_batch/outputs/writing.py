@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 from numpy.typing import NDArray
-from pydantic_core import to_json
+from pydantic_core import from_json, to_json
 
 from slid_batch.storage import Location
 
@@ -19,7 +19,12 @@ _FORMULA = r"^(\s*[=+\-@]|[\t\r])"
 
 def row_batches(table: pa.Table, columns: Sequence[str]) -> Iterator[Iterable[tuple[Any, ...]]]:
     for batch in table.select(columns).to_batches(_BATCH_ROWS):
-        yield zip(*(column.to_pylist() for column in batch.columns), strict=True)
+        yield zip(*map(_values, batch.columns), strict=True)
+
+
+def _values(column: pa.Array) -> list[Any]:
+    values: list[Any] = column.to_pylist()
+    return [text and from_json(text) for text in values] if column.type == pa.json_() else values
 
 
 def write_lines(target: Location, table: pa.Table, columns: Sequence[str], form: str) -> None:
@@ -38,7 +43,7 @@ def write_json_lines(
     """Write a line for each row, without the keys that have no value."""
     for rows in row_batches(table, columns):
         entries = ({k: v for k, v in entry_of(*row).items() if v is not None} for row in rows)
-        file.write(b"".join(to_json(entry) + b"\n" for entry in entries))
+        file.write(b"".join(to_json(entry, inf_nan_mode="null") + b"\n" for entry in entries))
 
 
 def write_csv(target: Location, table: pa.Table) -> None:
@@ -48,6 +53,9 @@ def write_csv(target: Location, table: pa.Table) -> None:
         is_text = pa.types.is_string(column.type)
         return pc.replace_substring_regex(column, _FORMULA, r"'\1") if is_text else column
 
+    names = as_text(pa.array(table.column_names)).to_pylist()
+    columns = [c.cast(pa.string()) if c.type == pa.json_() else c for c in table.columns]
+    table = pa.table(columns, names)
     with target.create() as file, pyarrow.csv.CSVWriter(file, table.schema) as writer:
         for batch in table.to_batches(_BATCH_ROWS):
             writer.write(pa.record_batch(list(map(as_text, batch.columns)), schema=table.schema))
@@ -60,6 +68,6 @@ def run_starts(keys: pa.ChunkedArray) -> NDArray[np.intp]:
 
 
 def first_of_each(table: pa.Table, key: str) -> pa.Table:
-    """Return the first row of each run of equal values of `key`."""
-    starts = run_starts(table[key])
-    return table.take(starts) if len(starts) < len(table) else table
+    """Return the first row with each value of `key`."""
+    distinct = table[key].unique()
+    return table.take(pc.index_in(distinct, table[key])) if len(distinct) < len(table) else table

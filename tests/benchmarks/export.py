@@ -33,6 +33,7 @@ def write_out(folder, recordings):
     each, random = TURNS // recordings, np.random.default_rng(0)
     names = pa.array([f"2026/11/queue {n % 97}/call-{n:09}.mp3" for n in range(recordings)])
     facts = {"status": "ok", "duration": each * 10.0 + 2, "sample_rate": 8000, "channels": 1}
+    facts["file_duration"] = facts["duration"]
     ledger = {name: pa.repeat(value, recordings) for name, value in facts.items()}
     ledger |= {"recording_id": names, "path": [f"/mnt/calls/{name}" for name in names]}
     owners, places = np.divmod(np.arange(recordings * each), each)

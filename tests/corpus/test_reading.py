@@ -115,4 +115,4 @@ def test_missing_repeated_and_pathless_rows_do_not_stop_the_rest(tmp_path, proto
     (root / "list.csv").write_bytes(b"path,language\na.wav,de\n./a.wav,de\nb.wav,de\n,de")
     corpus = read(str(root / "list.csv"))
     assert corpus.recordings["file_version"].is_valid().to_pylist() == [True, False]
-    assert [warning[-6:] for warning in corpus.warnings] == ["line 3", "line 5"]
+    assert [warning[-6:] for warning in corpus.warnings] == ["line 5", "line 3"]

@@ -99,8 +99,8 @@ def test_a_file_that_kills_its_worker_costs_only_itself(out, tmp_path):
             from slid_batch.outputs import cutting
 
             cut = cutting._cut_recording
-            cutting._cut_recording = lambda row, places: (
-                os._exit(1) if row["recording_id"] == "it/talk.wav" else cut(row, places)
+            cutting._cut_recording = lambda row, *rest: (
+                os._exit(1) if row["recording_id"] == "it/talk.wav" else cut(row, *rest)
             )
 
     with connect(ClusterSettings(workers=1)) as client:

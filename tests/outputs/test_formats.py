@@ -83,7 +83,7 @@ def test_kaldi_files_are_sorted_by_utterance_and_speaker_at_once(tmp_path, clien
     )
     tables = {
         name: [line.split() for line in (dest / name).read_text().splitlines()]
-        for name in FORMATS["kaldi"].files[:-1]
+        for name in FORMATS["kaldi"].files[:-2]
     }
     for lines in tables.values():
         assert [key for key, *_ in lines] == sorted({key for key, *_ in lines})
