@@ -107,8 +107,9 @@ def report(name: str, clips: list[Clip], known: tuple[str, ...], temperature: Te
     print(
         f"{name}: {len(clips)} clips, right {is_right.mean():.1%}, "
         f"given its languages {decide(tuple(set(truth)))[0].mean():.1%}, "
-        f"identified {is_identified.mean():.1%}, of those right {is_right[is_identified].mean():.1%}"
-        f", calibration error {np.abs(gaps).sum() / len(clips):.3f} at {temperature}\n"
+        f"identified {is_identified.mean():.1%}, "
+        f"of those right {is_right[is_identified].mean():.1%}, "
+        f"calibration error {np.abs(gaps).sum() / len(clips):.3f} at {temperature}\n"
         f"  given {NARROW}, unknown: {(~is_taken & is_inside).sum()} of {is_inside.sum()} inside, "
         f"{(~is_taken & ~is_inside).sum()} of {(~is_inside).sum()} outside"
     )

@@ -23,3 +23,7 @@ class FailureBudgetError(SlidError):
     def __init__(self, message: str, summary: object = None) -> None:
         super().__init__(message)
         self.summary = summary
+
+
+class UploadInProgressError(OSError):
+    """A file changed while it was read. It is left for the next run, and is no failure."""

@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+import io
 import os
 import posixpath
 import re
+import shutil
+import tempfile
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import BinaryIO, cast
+from typing import BinaryIO, TypeVar, cast
 
 import fsspec
 from fsspec.implementations.local import LocalFileSystem
@@ -18,14 +22,33 @@ from fsspec.implementations.local import LocalFileSystem
 from slid_batch.errors import UsageError
 
 PathOrUrl = str | os.PathLike[str]
+Item = TypeVar("Item")
+Value = TypeVar("Value")
 
-_USER_AND_PASSWORD = re.compile(r"(?<=://)[^/\s]*@")
+REMOTE_REQUESTS = 16
+"""How many requests one process keeps in flight."""
+
+# These have no folders and no rename, and an object appears whole.
+_OBJECT_STORES = {"s3", "gs", "abfs", "memory"}
+_MOST_IN_MEMORY = 2**26
+# A password may hold a slash, as AWS secrets do; a port is no password.
+_USER_AND_PASSWORD = re.compile(r"(?<=://)(?:[^/\s:@]*:(?!\d+/)[^\s@]*)?[^/\s]*@")
+_SECRET_NAME = re.compile(r"SECRET|TOKEN|PASSWORD|(ACCESS|ACCOUNT|API)_KEY")
+_SHORTEST_SECRET = 12
 _QUERY = re.compile(r"(\b(?:https?|s3a?|gc?s|az|abfss?)://[^\s?]*)\?[^\s'\"]*=[^\s'\"]*")
 
 
 def redact(text: str) -> str:
     """Return `text` without the credentials and signed queries of the URLs in it."""
     return _QUERY.sub(r"\1", _USER_AND_PASSWORD.sub("", text))
+
+
+def redact_message(text: str) -> str:
+    """Also take out the environment's secrets, which a server's error may quote."""
+    for name, value in os.environ.items():
+        if _SECRET_NAME.search(name) and len(value) >= _SHORTEST_SECRET and value[0] != "/":
+            text = text.replace(value, f"${name}")
+    return redact(text)
 
 
 @dataclass(frozen=True)
@@ -45,9 +68,17 @@ class Location:
             # A linked file keeps its own name and folder: a manifest's paths start there.
             folder, name = os.path.split(path) if os.path.isfile(path) else (path, "")
             return cls(LocalFileSystem(), str(Path(os.path.realpath(folder), name)))
+        # Other processes write to the same folders, so a cached listing would be stale.
+        options: dict[str, object] = {"use_listings_cache": False}
+        if text.startswith(("s3://", "s3a://")):
+            if _USER_AND_PASSWORD.search(text):
+                raise UsageError(
+                    f"{redact(text)}: S3 takes no credentials in its URL. "
+                    "Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY."
+                )
+            options["max_concurrency"] = 1  # With more, s3fs asks for each object's size first.
         try:
-            # Other processes write to the same folders, so a cached listing would be stale.
-            fs, path = fsspec.url_to_fs(text, use_listings_cache=False)
+            fs, path = fsspec.url_to_fs(text, **options)
         except (ImportError, ValueError, OSError) as error:
             raise UsageError(redact(f"cannot open {text}: {error}")) from error
         return cls(fs, path.rstrip("/") or "/")
@@ -62,6 +93,13 @@ class Location:
     @property
     def is_local(self) -> bool:
         return isinstance(self.fs, LocalFileSystem)
+
+    @property
+    def is_object_store(self) -> bool:
+        protocols = self.fs.protocol
+        return not _OBJECT_STORES.isdisjoint(
+            [protocols] if isinstance(protocols, str) else protocols
+        )
 
     @property
     def name(self) -> str:
@@ -89,12 +127,39 @@ class Location:
         return cast(BinaryIO, self.fs.open(self.path, "rb"))
 
     def read_bytes(self) -> bytes:
+        if not self.is_local:
+            return bytes(self.fs.cat_file(self.path))
         with self.open() as file:
             return file.read()
 
     @contextmanager
+    def fetched(self, size: int, scratch: str | None = None) -> Iterator[BinaryIO]:
+        """Open a file of about `size` bytes. A remote one is downloaded, so seeks are free."""
+        if self.is_local or size <= _MOST_IN_MEMORY:
+            with self.open() if self.is_local else io.BytesIO(self.read_bytes()) as file:
+                yield file
+            return
+        with tempfile.TemporaryFile(dir=scratch, prefix="slid-") as copy:
+            with self.open() as file:
+                shutil.copyfileobj(file, copy)
+            copy.seek(0)
+            yield copy
+
+    def map(self, request: Callable[[Item], Value], items: Iterable[Item]) -> list[Value]:
+        """Make requests to this file system: side by side, if it is remote."""
+        if self.is_local:
+            return list(map(request, items))
+        with ThreadPoolExecutor(REMOTE_REQUESTS) as pool:
+            return list(pool.map(request, items))
+
+    @contextmanager
     def create(self) -> Iterator[BinaryIO]:
         """Open a file that appears under this name whole, or not at all."""
+        if self.is_object_store:
+            with tempfile.SpooledTemporaryFile(_MOST_IN_MEMORY) as spool:
+                yield cast(BinaryIO, spool)
+                self._upload(cast(BinaryIO, spool))
+            return
         self.fs.makedirs(self.parent.path, exist_ok=True)
         draft = self.parent / f".{uuid.uuid4().hex}.tmp"
         try:
@@ -108,17 +173,32 @@ class Location:
             draft.remove()
             raise
 
+    def _upload(self, content: BinaryIO) -> None:
+        size = content.seek(0, os.SEEK_END)
+        content.seek(0)
+        if size <= _MOST_IN_MEMORY:
+            self.fs.pipe_file(self.path, content.read())
+            return
+        file = self.fs.open(self.path, "wb", autocommit=False)
+        try:
+            with file:
+                shutil.copyfileobj(content, file)
+        except BaseException:
+            file.discard()
+            raise
+        file.commit()
+
     def write_bytes(self, content: bytes) -> None:
         with self.create() as file:
             file.write(content)
 
     def move_to(self, target: Location) -> None:
-        self.fs.makedirs(target.parent.path, exist_ok=True)
-        if self.is_local:
-            os.replace(self.path, target.path)
-        else:
+        if self.is_object_store:
             self.fs.cp_file(self.path, target.path)
             self.fs.rm_file(self.path)
+            return
+        self.fs.makedirs(target.parent.path, exist_ok=True)
+        (os.replace if self.is_local else self.fs.mv)(self.path, target.path)
 
     def remove(self) -> None:
         """Remove this file, if it is there."""
@@ -131,7 +211,6 @@ class Location:
                 self.fs.rmdir(self.path)
 
     def remove_tree(self) -> None:
-        for path in self.fs.find(self.path):
-            Location(self.fs, path).remove()
-        for folder, _, _ in self.fs.walk(self.path, topdown=False):
+        self.map(Location.remove, (Location(self.fs, path) for path in self.fs.find(self.path)))
+        for folder, _, _ in self.fs.walk(self.path, topdown=False) if self.is_local else ():
             Location(self.fs, folder).remove_if_empty()

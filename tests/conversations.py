@@ -66,7 +66,9 @@ def splice(voices, seed, *, seconds=120, overlap=0.0, noise_db=None, telephone=F
     random = np.random.default_rng(seed)
     left = {
         name: [
-            phrase for at in random.permutation(len(paths))[: max(15, seconds // 8)] for phrase in phrases(paths[at])
+            phrase
+            for at in random.permutation(len(paths))[: max(15, seconds // 8)]
+            for phrase in phrases(paths[at])
         ]
         for name, paths in voices.items()
     }

@@ -1,7 +1,10 @@
 """An OUT with chosen results, written through the engine's own store so that no model runs."""
 
+from pathlib import Path
+
 import pyarrow as pa
 import soundfile
+import xxhash
 
 from slid_batch.corpus.metadata import save_metadata
 from slid_batch.corpus.reading import read_corpus
@@ -46,6 +49,9 @@ def write_results(corpus, out, *, layout="", statuses=None, model=None, **stages
     for entry in entries:
         entry["status"] = (statuses or {}).get(entry["recording_id"], "ok")
         if entry["status"] != "failed":
+            entry["digest"] = xxhash.xxh3_64_hexdigest(
+                Path(entry["location"].decode()).read_bytes()
+            )
             info = soundfile.info(entry["location"])
             entry |= {
                 "duration": entry["listed_duration"] or info.duration,

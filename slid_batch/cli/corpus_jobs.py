@@ -1,6 +1,7 @@
 """The commands that decode a corpus."""
 
-from typing import Annotated
+from collections.abc import Callable
+from typing import Annotated, Any
 
 import typer
 
@@ -44,6 +45,30 @@ AllowDeletions = Annotated[
     bool, typer.Option("--allow-deletions", help="Remove rows however many files are missing.")
 ]
 RetryFailed = Annotated[bool, typer.Option("--retry-failed", help="Try failed files again.")]
+KeepMissing = Annotated[
+    bool | None,
+    typer.Option(
+        "--keep-missing/--no-keep-missing",
+        help="Keep the rows of files that are gone.",
+        show_default=False,
+    ),
+]
+MaxRuntime = Annotated[
+    str | None, option("TIME", "Take the newest audio first, and begin no file after, say, 5h30m.")
+]
+DryRun = Annotated[bool, typer.Option("--dry-run", help="Say what is due and why; change nothing.")]
+Json = Annotated[bool, typer.Option("--json", help="Print the summary as JSON.")]
+
+
+def _start(job: Callable[..., Any], *, json: bool, **options: object) -> None:
+    def show(summary: Any) -> None:
+        print(summary.to_json() if json else summary, flush=True)
+
+    try:
+        show(job(**options))
+    except slid_batch.FailureBudgetError as error:
+        show(error.summary)
+        raise
 
 
 @app.command()
@@ -65,12 +90,16 @@ def run(
     failure_budget: FailureBudget = None,
     allow_deletions: AllowDeletions = False,
     retry_failed: RetryFailed = False,
+    keep_missing: KeepMissing = None,
+    max_runtime: MaxRuntime = None,
+    dry_run: DryRun = False,
+    json: Json = False,
     config: ConfigFile = None,
     workers: Workers = None,
     scheduler: Scheduler = None,
 ) -> None:
     """The main job: features, languages and speaker turns, from one decoding."""
-    print(slid_batch.run(**context.params))
+    _start(slid_batch.run, **context.params)
 
 
 @app.command()
@@ -83,12 +112,16 @@ def extract(
     failure_budget: FailureBudget = None,
     allow_deletions: AllowDeletions = False,
     retry_failed: RetryFailed = False,
+    keep_missing: KeepMissing = None,
+    max_runtime: MaxRuntime = None,
+    dry_run: DryRun = False,
+    json: Json = False,
     config: ConfigFile = None,
     workers: Workers = None,
     scheduler: Scheduler = None,
 ) -> None:
     """Write features for every slice of every recording."""
-    print(slid_batch.extract(**context.params))
+    _start(slid_batch.extract, **context.params)
 
 
 @app.command()
@@ -104,12 +137,16 @@ def identify(
     failure_budget: FailureBudget = None,
     allow_deletions: AllowDeletions = False,
     retry_failed: RetryFailed = False,
+    keep_missing: KeepMissing = None,
+    max_runtime: MaxRuntime = None,
+    dry_run: DryRun = False,
+    json: Json = False,
     config: ConfigFile = None,
     workers: Workers = None,
     scheduler: Scheduler = None,
 ) -> None:
     """Name the language of every recording, and find where it changes."""
-    print(slid_batch.identify(**context.params))
+    _start(slid_batch.identify, **context.params)
 
 
 @app.command()
@@ -127,12 +164,16 @@ def diarize(
     failure_budget: FailureBudget = None,
     allow_deletions: AllowDeletions = False,
     retry_failed: RetryFailed = False,
+    keep_missing: KeepMissing = None,
+    max_runtime: MaxRuntime = None,
+    dry_run: DryRun = False,
+    json: Json = False,
     config: ConfigFile = None,
     workers: Workers = None,
     scheduler: Scheduler = None,
 ) -> None:
     """Find who speaks when in every recording."""
-    print(slid_batch.diarize(**context.params))
+    _start(slid_batch.diarize, **context.params)
 
 
 @app.command()

@@ -10,7 +10,7 @@ import typer
 
 import slid_batch
 from slid_batch.cli import corpus_jobs, results, training
-from slid_batch.errors import FailureBudgetError, SlidError
+from slid_batch.errors import SlidError
 
 app = typer.Typer(
     help=slid_batch.__doc__,
@@ -58,8 +58,6 @@ def main() -> None:
     try:
         app(prog_name="slid")
     except SlidError as error:
-        if isinstance(error, FailureBudgetError):
-            print(error.summary, flush=True)
         _fail(str(error), error.exit_status)
     except OSError as error:
         _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error), 1)
@@ -70,7 +68,7 @@ def main() -> None:
 
 
 def _fail(message: str, exit_status: int) -> NoReturn:
-    from slid_batch.storage import redact
+    from slid_batch.storage import redact_message
 
-    print("error: " + redact(message).replace("\n", "\n       "), file=sys.stderr)
+    print("error: " + redact_message(message).replace("\n", "\n       "), file=sys.stderr)
     sys.exit(exit_status)

@@ -12,4 +12,4 @@ def option(metavar: str, text: str) -> Any:
 Out = Annotated[str, typer.Argument(metavar="OUT", help="The folder of results; path or URL.")]
 ConfigFile = Annotated[str | None, option("FILE", "Settings in TOML; options override them.")]
 Workers = Annotated[int | None, option("N", "Local worker processes.  [default: one a core]")]
-Scheduler = Annotated[str | None, option("ADDRESS", "Run on this Dask cluster instead.")]
+Scheduler = Annotated[str | None, option("ADDRESS", "A Dask scheduler, or its file, instead.")]

@@ -30,6 +30,9 @@ class JobOptions(TypedDict, total=False):
     client: Client | None
     allow_deletions: bool
     retry_failed: bool
+    keep_missing: bool | None
+    max_runtime: float | str | None
+    dry_run: bool
 
 
 class ExtractOptions(JobOptions, total=False):
@@ -60,6 +63,7 @@ class RunOptions(ExtractOptions, IdentifyOptions, DiarizeOptions, total=False):
 
 _SECTIONS = {
     "corpus": ("layout", "failure_budget"),
+    "nightly": ("keep_missing", "max_runtime"),
     "extract": ("features",),
     "speech": ("channels",),
     "identify": ("model", "languages", "min_confidence"),
@@ -114,5 +118,6 @@ def _start(
             client=options.get("client"),
             allow_deletions=options.get("allow_deletions", False),
             retry_failed=options.get("retry_failed", False),
+            dry_run=options.get("dry_run", False),
         )
     )

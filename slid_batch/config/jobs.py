@@ -3,16 +3,43 @@
 from itertools import pairwise
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from slid_batch.config.section import COMMA_LIST, FeatureSetName, ModelName, Section
 
 _MOST_SPEAKERS = 100
 
 
+def _seconds(value: object) -> object:
+    """Take seconds, or a duration such as `90m` or `5h30m`."""
+    if not isinstance(value, str):
+        return value
+    if value.replace(".", "", 1).isdecimal():
+        return float(value)
+    import pandas as pd
+
+    try:
+        return pd.Timedelta(value.lower().replace("d", "D")).total_seconds()
+    except ValueError:
+        raise ValueError(f"{value!r} is no duration; write it as 45s, 90m or 5h30m") from None
+
+
+_Duration = Annotated[float, BeforeValidator(_seconds)]
+
+
 class CorpusSettings(Section):
     layout: str = ""
     failure_budget: float = Field(default=0.05, ge=0, le=1)
+
+
+class NightlySettings(Section):
+    """OUT does not remember `max_runtime`."""
+
+    max_runtime: Annotated[_Duration, Field(gt=0)] | None = None
+    keep_missing: bool = False
+    settle_time: _Duration = Field(default=0, ge=0)
+    hang_time: _Duration = Field(default=60, gt=0)
+    keep_runs: int = Field(default=60, ge=1)
 
 
 class SlicingSettings(Section):
@@ -80,6 +107,7 @@ class HardwareSettings(Section):
 
 class JobSections(Section):
     corpus: CorpusSettings = CorpusSettings()
+    nightly: NightlySettings = NightlySettings()
     slicing: SlicingSettings = SlicingSettings()
     extract: ExtractSettings = ExtractSettings()
     speech: SpeechSettings = SpeechSettings()

@@ -19,6 +19,9 @@ from slid_batch.storage import Location, PathOrUrl
 class ClusterSettings(Section):
     workers: int | None = Field(default=None, ge=1)
     scheduler: str | None = None
+    tls_ca_file: str | None = None
+    tls_cert: str | None = None
+    tls_key: str | None = None
 
     @model_validator(mode="after")
     def _one_cluster(self) -> Self:
@@ -32,7 +35,9 @@ class Settings(TrainingSections, JobSections):
 
     def remembered(self) -> dict[str, Any]:
         """Return what OUT keeps for its next run: all but the choices made for one command."""
-        return self.model_dump(mode="json", include=set(JobSections.model_fields))
+        return self.model_dump(
+            mode="json", include=set(JobSections.model_fields), exclude={"nightly": {"max_runtime"}}
+        )
 
 
 Config = PathOrUrl | Mapping[str, Any]

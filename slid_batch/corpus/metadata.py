@@ -16,9 +16,13 @@ _FILE = f"{FOLDER}/manifest-columns.parquet"
 _NOTES = {"slid_batch": json.dumps({"format_version": 1})}
 
 
-def save_metadata(out: Location, metadata: pa.Table | None) -> None:
-    """Replace the table, which is one file, unless it is unchanged."""
+def save_metadata(out: Location, metadata: pa.Table | None, *, kept: pa.Array) -> None:
+    """Replace the table, which is one file, unless it is unchanged. The rows of `kept` ids stay."""
     file = out / _FILE
+    if len(kept) and (old := read_metadata(out)) is not None:
+        is_kept = pc.field("recording_id").isin(kept)
+        tables = [old.filter(is_kept), *([] if metadata is None else [metadata.filter(~is_kept)])]
+        metadata = pa.concat_tables(tables, promote_options="permissive")
     if metadata is None:
         file.remove()
         file.parent.remove_if_empty()

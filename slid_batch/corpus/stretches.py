@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from slid_batch.audio.samples import MOST_TRACKS, SAMPLE_RATE, Audio, Floats, Samples
+from slid_batch.corpus.content import listed_size, read_listed
 from slid_batch.corpus.recordings import STRETCH, extension_of, locate
 from slid_batch.errors import DecodeError
 from slid_batch.storage import Location
@@ -19,33 +20,36 @@ from slid_batch.storage import Location
 # Manifests round a whole file's duration, and decoders disagree about it by a few frames.
 _ROUNDING_SECONDS = 0.1
 _OVERRUN_SECONDS = 0.5
+_SLOWEST_BYTES_PER_SECOND = 50_000  # Read or decoded.
+
+Allowance = Callable[[float, Literal["hang", "stall"]], None]
 
 
 class Decoder(ExitStack):
-    """Keeps the last file open, so that neighbours in one file share one decoding."""
+    """Keeps the last file open, so that neighbours in one file share one decoding.
 
-    def __init__(self, corpus: Location, scratch: str | None) -> None:
+    `allow` is told the most seconds that each step could rightly take, and what it is if it
+    takes longer.
+    """
+
+    def __init__(
+        self, corpus: Location, scratch: str | None, allow: Allowance = lambda *_: None
+    ) -> None:
         super().__init__()
-        self._corpus, self._scratch = corpus, scratch
+        self._corpus, self._scratch, self._allow = corpus, scratch, allow
+        self.digest: str | None = None
         self._last: tuple[object, Audio | Exception] | None = None
 
     def whole_file(self, row: Mapping[str, Any], *, with_tracks: bool) -> Audio:
         """Return the file of a row of the corpus. It can be read until the next call."""
-        from slid_batch.audio.decode import decode  # The client needs no codecs.
-
         # A neighbour may name a channel.
         with_tracks |= any(row[name] is not None for name in ("offset", "channel"))
         key = row["location"], with_tracks
         if self._last is None or self._last[0] != key:
             self._last = None
             self.close()
-            source = locate(self._corpus, row["location"])
             try:
-                file, extension = self.enter_context(source.open()), extension_of(source.path)
-                decoding = decode(
-                    file, extension=extension, scratch=self._scratch, with_tracks=with_tracks
-                )
-                self._last = key, self.enter_context(decoding)
+                self._last = key, self._decode(row, with_tracks)
             except Exception as error:
                 self._last = key, error
         if isinstance(outcome := self._last[1], Exception):
@@ -54,12 +58,28 @@ class Decoder(ExitStack):
 
     def recording(self, row: dict[str, Any], *, with_tracks: bool) -> Audio:
         """Return the audio of a row of the corpus, and describe it and its file in the row."""
-        whole = self.whole_file(row, with_tracks=with_tracks)
+        try:
+            whole = self.whole_file(row, with_tracks=with_tracks)
+        finally:
+            row["digest"] = self.digest
         row |= {"sample_rate": whole.sample_rate, "channels": whole.channels}
         row["file_duration"] = whole.duration
         audio = stretch_of(whole, *(row[name] for name in STRETCH))
         row["duration"] = audio.duration
         return audio
+
+    def _decode(self, row: Mapping[str, Any], with_tracks: bool) -> Audio:
+        from slid_batch.audio.decode import decode  # The client needs no codecs.
+
+        source, size = locate(self._corpus, row["location"]), listed_size(row)
+        seconds, self.digest = size / _SLOWEST_BYTES_PER_SECOND, None
+        self._allow(seconds, "hang" if source.is_local else "stall")
+        with read_listed(source, size, self._scratch) as (file, self.digest):
+            self._allow(seconds, "hang")
+            extension = extension_of(source.path)
+            return self.enter_context(
+                decode(file, extension=extension, scratch=self._scratch, with_tracks=with_tracks)
+            )
 
 
 @dataclass(frozen=True)

@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+import json
 import logging
 import multiprocessing
 import os
+import ssl
 import sys
 import tempfile
+import warnings
 from collections.abc import Iterator, Sequence
+from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from importlib.machinery import ModuleSpec
 from typing import TYPE_CHECKING
@@ -15,11 +19,12 @@ from unittest.mock import patch
 
 from slid_batch.config.settings import ClusterSettings
 from slid_batch.errors import SlidError, UsageError
-from slid_batch.storage import redact
+from slid_batch.storage import Location, redact
 
 if TYPE_CHECKING:
     from distributed import Client
 
+_log = logging.getLogger(__name__)
 _WORKER_ENVIRONMENT = {
     "OMP_NUM_THREADS": "1",
     "OPENBLAS_NUM_THREADS": "1",
@@ -30,7 +35,6 @@ _DASK_SETTINGS = {
     "distributed.nanny.pre-spawn-environ": {},
     "distributed.worker.profile.enabled": False,
     "distributed.scheduler.allowed-failures": 1,
-    "distributed.scheduler.http.routes": [],
     "distributed.worker.http.routes": [],
 }
 _CONNECT_SECONDS = 10
@@ -44,41 +48,95 @@ def connect(
     preload: Sequence[str] = (),
     worker_memory: int = 2**30,
     most_workers: int = sys.maxsize,
+    with_dashboard: bool = False,
 ) -> Iterator[Client]:
     """Yield `client`, a client of the scheduler, or one of a new local cluster.
 
     Local workers import `preload` once between them, and are as many as there are cores with
-    `worker_memory` bytes to go round, up to `most_workers`.
+    `worker_memory` bytes to go round, up to `most_workers`. Their dashboard takes a second to
+    start, which only a long job is worth.
     """
     if client is not None:
         if settings.workers or settings.scheduler:
             raise UsageError("give a client, workers or a scheduler: only one of them.")
         yield client
     elif settings.scheduler:
-        with _connect_to(settings.scheduler) as client:
+        with _connect_to(settings.scheduler, settings) as client:
             yield client
     else:
-        with _local_cluster(settings.workers, preload, worker_memory, most_workers) as client:
+        local = settings.workers, preload, worker_memory, most_workers, with_dashboard
+        with _local_cluster(*local) as client:
             yield client
 
 
-def _connect_to(scheduler: str) -> Client:
-    from distributed import Client
+@contextmanager
+def _connect_to(scheduler: str, settings: ClusterSettings) -> Iterator[Client]:
+    import distributed
+    from distributed.client import ClosedClientError
+    from distributed.comm.core import CommClosedError
+    from distributed.versions import VersionMismatchWarning
 
+    address, shown = _address_of(scheduler), redact(scheduler)
+    files = settings.tls_ca_file, settings.tls_cert, settings.tls_key
+    names = "tls_ca_file", "tls_client_cert", "tls_client_key"
+    given = {name: os.path.expanduser(f) for name, f in zip(names, files, strict=True) if f}
+    # What is not given comes from Dask's own configuration.
+    security = distributed.Security(**given)
+    has_certificate = all(getattr(security, name) for name in names[:2])
+    if address.startswith("tls://") and not has_certificate:
+        raise UsageError(f"{shown} needs TLS. Set tls_ca_file, tls_cert and tls_key in [cluster].")
+    if given and not address.startswith("tls://"):
+        raise UsageError(f"TLS is configured, and {shown} is not a tls:// address.")
+    with (
+        _silenced(logging.getLogger("distributed")),
+        warnings.catch_warnings(action="ignore", category=VersionMismatchWarning),
+    ):
+        try:
+            client = distributed.Client(
+                address, timeout=_CONNECT_SECONDS, security=security, set_as_default=False
+            )
+        except ssl.SSLError as error:
+            raise UsageError(f"the TLS certificate or key cannot be used: {error}") from None
+        except FileNotFoundError:
+            raise UsageError("a file of tls_ca_file, tls_cert or tls_key is not there.") from None
+        except ValueError as error:
+            raise UsageError(f"{shown} is not a scheduler's address: {error}") from None
+        except OSError as error:
+            raise SlidError(
+                f"no Dask scheduler answers at {shown} ({error.__cause__ or error}).\n"
+                "Check the address and its TLS files, or leave out --scheduler to run here."
+            ) from None
+        with client:
+            if "dashboard" in client.scheduler_info().get("services", ()):
+                _log.info("dashboard: %s", client.dashboard_link)
+            try:
+                yield client
+            except (CancelledError, ClosedClientError, CommClosedError) as error:
+                raise SlidError(
+                    f"lost the scheduler at {shown}. Finished work is saved: run again to go on."
+                ) from error
+
+
+def _address_of(scheduler: str) -> str:
+    """Take an address, or the file that `dask scheduler --scheduler-file` writes."""
+    if not (scheduler.endswith(".json") or os.path.isfile(scheduler)):
+        return scheduler
+    file = Location.parse(scheduler)
     try:
-        return Client(scheduler, timeout=_CONNECT_SECONDS, set_as_default=False)
-    except ValueError as error:
-        raise UsageError(f"{redact(scheduler)} is not a scheduler's address: {error}") from None
-    except OSError:
-        raise SlidError(
-            f"no Dask scheduler answers at {redact(scheduler)}. Check the address, or leave out "
-            "--scheduler to run on this machine."
-        ) from None
+        return str(json.loads(file.read_bytes())["address"])
+    except FileNotFoundError:
+        raise SlidError(f"there is no scheduler file {file}. Is the scheduler running?") from None
+    except (KeyError, TypeError, ValueError):
+        raise UsageError(f"{file} is not a scheduler file: it names no address.") from None
 
 
 @contextmanager
 def _local_cluster(
-    workers: int | None, preload: Sequence[str], worker_memory: int, most_workers: int
+    workers: int | None,
+    preload: Sequence[str],
+    worker_memory: int,
+    most_workers: int,
+    with_dashboard: bool,
 ) -> Iterator[Client]:
     method = _start_fork_server(preload)
 
@@ -87,9 +145,11 @@ def _local_cluster(
 
     fitting = min(dask.system.CPU_COUNT, distributed.system.MEMORY_LIMIT // worker_memory)
     workers = min(workers or max(fitting, 1), most_workers)
+    routes = ["distributed.http.statics"] if with_dashboard else []
     with (
         _silenced(logging.getLogger("distributed")),
         dask.config.set({**_DASK_SETTINGS, "distributed.worker.multiprocessing-method": method}),
+        dask.config.set({"distributed.scheduler.http.routes": routes}),
         # Workers would otherwise run the user's script again, unless it guards its entry point.
         patch.object(sys.modules["__main__"], "__spec__", ModuleSpec("__main__", None)),
         tempfile.TemporaryDirectory(prefix="slid-", ignore_cleanup_errors=True) as scratch,
@@ -100,12 +160,14 @@ def _local_cluster(
             local_directory=scratch,
             host="127.0.0.1",
             protocol="tcp://",
-            dashboard_address=None,
+            dashboard_address="127.0.0.1:0" if with_dashboard else None,
             scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
             silence_logs=logging.CRITICAL,
         ) as cluster,
         distributed.Client(cluster, set_as_default=False) as client,
     ):
+        if with_dashboard:
+            _log.info("dashboard: %s", client.dashboard_link)
         yield client
 
 

@@ -1,102 +1,150 @@
-"""Sending shards through a Dask bag, and finding the file that kills its worker."""
+"""Sending tasks through Dask bags, a window of them at a time."""
 
 from __future__ import annotations
 
 import logging
+import math
+import queue
+import time
+import uuid
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
-from slid_batch.engine import worker
-from slid_batch.engine.shards import Shard
-from slid_batch.engine.stage import Stage
-from slid_batch.engine.worker import Job, Receipt
 from slid_batch.errors import SlidError
 
 if TYPE_CHECKING:
-    from distributed import Client
+    from distributed import Client, Future
 
 Task = TypeVar("Task")
+Shared = TypeVar("Shared")
+Answer = TypeVar("Answer")
 
 _log = logging.getLogger(__name__)
 _SLOTS_TO_COME = 16
+# Enough that an adaptive cluster sees the need to grow, and few enough to keep the graph small.
+_LEAST_WINDOW, _TASKS_PER_SLOT = 1000, 4
+_LOOK_SECONDS, _WARN_SECONDS = 2, 300
+_ATTEMPTS = 4
 
 
 def count_slots(client: Client) -> int:
     """Return how many tasks the cluster runs at once; an adaptive one may have no worker yet."""
-    slots: int = sum(client.nthreads().values())
-    if not slots:
-        _log.warning("the cluster has no workers yet; waiting for them")
-    return slots or _SLOTS_TO_COME
-
-
-def prepare_workers(client: Client, stages: Sequence[Stage]) -> None:
-    """Have the workers load their models, so that one that cannot does no harm."""
-    loading = [
-        client.submit(worker.prepare, stages, workers=address, allow_other_workers=True, pure=False)
-        for address in list(client.nthreads()) or [None]
-    ]
-    client.gather(loading)
+    return sum(client.nthreads().values()) or _SLOTS_TO_COME
 
 
 def run_tasks(
-    client: Client, function: Callable[[Task, Job], Receipt], tasks: Sequence[Task], job: Job
-) -> Iterator[tuple[Task, Receipt | None]]:
-    """Yield each task with its receipt as it ends, or with None if its workers kept dying.
+    client: Client,
+    function: Callable[[Task, Shared], Answer],
+    tasks: Sequence[Task],
+    shared: Shared,
+    *,
+    deadline: float = math.inf,
+) -> Iterator[tuple[Task, Answer | None]]:
+    """Yield each task with its answer as it ends, or with None if its workers kept dying.
 
-    Each partition of the bag is its own future, so one task's fate never decides another's.
+    Tasks start in their order, and a deque of them may grow meanwhile. Each partition of a bag is
+    its own future, so one task's fate never decides another's. None is sent after `deadline`.
     """
-    import dask.bag
-    from distributed import KilledWorker, as_completed, futures_of
+    from distributed import KilledWorker
 
-    bag = dask.bag.from_sequence(tasks, partition_size=1).map(_Bound(function, job))
-    futures = futures_of(client.persist(bag))
-    pending: dict[Any, Task] = {future.key: tasks[future.key[1]] for future in futures}
+    waiting = tasks if isinstance(tasks, deque) else deque(tasks)
+    flight = _Flight(client, _Bound(function, shared))
     try:
-        for future in as_completed(futures, loop=client.loop):
+        while flight.tasks or (waiting and time.time() < deadline):
+            if time.time() < deadline:
+                flight.fill(waiting)
+            if not (future := flight.next_done(deadline)):
+                return
             try:
-                [receipt] = future.result()
+                [answer] = future.result()
             except KilledWorker:
-                receipt = None
-            yield pending.pop(future.key), receipt
+                answer = None
+            yield flight.tasks.pop(future), answer
             future.release()
     finally:
-        if pending and client.status == "running":
-            client.cancel([future for future in futures if future.key in pending])
+        if flight.tasks and client.status == "running":
+            client.cancel(list(flight.tasks))
 
 
-def process_shards(
-    client: Client, shards: Sequence[Shard], job: Job
-) -> Iterator[tuple[Shard, Receipt]]:
-    """Process every shard. One whose workers die is run alone, and halved down to the culprit."""
-    suspects = []
-    for shard, receipt in run_tasks(client, worker.process, shards, job):
-        if receipt:
-            yield shard, receipt
-        else:
-            suspects.append(shard)
-    while suspects:
-        shard = suspects.pop()
-        [(_, receipt)] = run_tasks(client, worker.process, [shard], job)
-        if receipt is None and len(shard) > 1:
-            suspects += shard.halves()
-            continue
-        if receipt is None:
-            [(_, receipt)] = run_tasks(client, worker.record_crash, [shard], job)
-        yield shard, expect(receipt)
+def run_all(
+    client: Client,
+    function: Callable[[Task, Shared], Answer],
+    tasks: Sequence[Task],
+    shared: Shared,
+) -> Iterator[tuple[Task, Answer]]:
+    """Run tasks that have no reason to kill a worker, again if one dies under them."""
+    for _ in range(_ATTEMPTS):
+        lost = []
+        for task, answer in run_tasks(client, function, tasks, shared):
+            if answer is None:
+                lost.append(task)
+            else:
+                yield task, answer
+        if not (tasks := lost):
+            return
+    raise workers_keep_dying()
 
 
-def expect(receipt: Receipt | None) -> Receipt:
-    if receipt is None:
-        raise SlidError("workers keep dying. See their logs, and give them more memory.")
-    return receipt
+def workers_keep_dying() -> SlidError:
+    return SlidError(
+        "workers keep dying, and no file is the cause. See their logs, and give them more memory."
+    )
+
+
+class _Flight(Generic[Task]):
+    """The tasks that the scheduler has."""
+
+    def __init__(self, client: Client, function: Callable[[Task], object]) -> None:
+        self.tasks: dict[Future[Any], Task] = {}
+        self._client, self._function = client, function
+        self._done: queue.SimpleQueue[Future[Any]] = queue.SimpleQueue()
+        self._slots, self._sent, self._warned = count_slots(client), 0, -math.inf
+
+    def fill(self, waiting: deque[Task]) -> None:
+        import dask.bag
+        from distributed import futures_of
+
+        window = max(_LEAST_WINDOW, _TASKS_PER_SLOT * self._slots)
+        while waiting and len(self.tasks) <= window * 3 // 4:
+            # Dask keeps no order within a bag, so the first bags are small.
+            size = min(max(self._slots, self._sent // 2), window // 4, len(waiting))
+            batch = [waiting.popleft() for _ in range(size)]
+            bag = dask.bag.from_sequence(batch, partition_size=1).map(self._function)
+            for future in futures_of(self._client.persist(bag, priority=-self._sent)):
+                self.tasks[future] = batch[future.key[1]]
+                future.add_done_callback(self._done.put)
+            self._sent += size
+
+    def next_done(self, deadline: float) -> Future[Any] | None:
+        """Wait for a task. Give up only if the deadline has passed, and there is no worker."""
+        while True:
+            try:
+                return self._done.get(timeout=_LOOK_SECONDS)
+            except queue.Empty:
+                slots = sum(self._client.nthreads().values())
+            self._slots = slots or self._slots
+            if not slots and time.time() >= deadline:
+                return None
+            if not slots and self._client.cluster is None and self._is_time_to_warn():
+                _log.warning("the cluster has no workers; waiting for them")
+
+    def _is_time_to_warn(self) -> bool:
+        is_time = time.monotonic() - self._warned > _WARN_SECONDS
+        self._warned = time.monotonic() if is_time else self._warned
+        return is_time
 
 
 class _Bound:
-    """A function and its job as one opaque value, which Dask pickles once and never searches."""
+    """A function and what its tasks share, as one value that Dask never searches."""
 
-    def __init__(self, function: Callable[[Any, Job], Receipt], job: Job) -> None:
-        self._function, self._job = function, job
-        self.__name__ = function.__name__
+    def __init__(self, function: Callable[[Any, Any], object], shared: object) -> None:
+        self._function, self._shared = function, shared
+        self.__name__ = function.__name__.strip("_")
 
-    def __call__(self, task: Any) -> Receipt:
-        return self._function(task, self._job)
+    def __call__(self, task: object) -> object:
+        return self._function(task, self._shared)
+
+    def __dask_tokenize__(self) -> str:
+        """Never equal to another's: a task that is sent again must run again."""
+        return uuid.uuid4().hex

@@ -1,4 +1,9 @@
-"""One run at a time for each OUT."""
+"""One run at a time for each OUT.
+
+A run claims the next number in `.slid/leases` by a write that fails if the name exists, and the
+highest number holds the lock. Its lease lapses when its heartbeat stops. On a local or mounted
+disk the kernel's lock decides instead, and the lease only says who has it.
+"""
 
 from __future__ import annotations
 
@@ -16,47 +21,93 @@ import psutil
 
 from slid_batch.engine.store import Store
 from slid_batch.errors import SlidError
+from slid_batch.storage import Location
 
-_HEARTBEAT_SECONDS = 15
-_LEASE_SECONDS = 120
+HEARTBEAT_SECONDS = 15
+LEASE_SECONDS = 120
 
 
 @dataclass(frozen=True)
 class Holder:
+    """`pid` has a meaning only among the `processes` of one machine or container."""
+
     run_id: str
     host: str
+    processes: str
     pid: int
     heartbeat: float
+
+    @property
+    def is_alive(self) -> bool:
+        is_fresh = time.time() - self.heartbeat <= LEASE_SECONDS
+        return is_fresh and (self.processes != _these_processes() or _is_running(self.pid))
 
 
 def current_holder(store: Store) -> Holder | None:
     """Return the run that is at work in OUT, if one is."""
-    try:
-        holder = Holder(**json.loads((store.private / "holder.json").read_bytes()))
-    except FileNotFoundError:
-        return None
-    is_dead = holder.host == socket.gethostname() and not _is_running(holder.pid)
-    return None if is_dead or time.time() - holder.heartbeat > _LEASE_SECONDS else holder
+    return _newest(store.private / "leases")[1]
+
+
+class Lease:
+    def __init__(self, store: Store, run_id: str) -> None:
+        self._store, self._folder = store, store.private / "leases"
+        self._renewing = threading.Lock()
+        self._is_lost = False
+        number, other = _newest(self._folder)
+        if other and not store.root.is_local:
+            raise _busy(store)
+        self._file = self._folder / f"{number + 1:012}"
+        self._holder = Holder(
+            run_id, socket.gethostname(), _these_processes(), os.getpid(), time.time()
+        )
+        if not self._claim() or self._is_overtaken():
+            raise _busy(store)
+        for older in filter(number.__ge__, _numbers(self._folder)):
+            (self._folder / f"{older:012}").remove()
+
+    def check(self) -> None:
+        """Call before each change. A run that was paused past its lease must make no more."""
+        if time.time() - self._holder.heartbeat > LEASE_SECONDS / 2:
+            self.renew()
+        if self._is_lost:
+            raise SlidError(f"another run has taken over {self._store.root}. This one stops.")
+
+    def renew(self) -> None:
+        with self._renewing:
+            renewed = replace(self._holder, heartbeat=time.time())
+            self._file.write_bytes(_to_json(renewed))
+            self._is_lost |= self._is_overtaken()
+            self._holder = renewed
+
+    def release(self) -> None:
+        """The file stays, so that its number is never claimed twice."""
+        self._file.write_bytes(_to_json(replace(self._holder, heartbeat=0)))
+
+    def _claim(self) -> bool:
+        content = _to_json(self._holder)
+        if not self._file.is_object_store:
+            self._file.write_bytes(content)
+        else:
+            with suppress(FileExistsError):
+                self._file.fs.pipe_file(self._file.path, content, mode="create")
+        # A write whose answer was lost is tried again, and then meets its own file.
+        with suppress(FileNotFoundError):
+            return self._file.read_bytes() == content
+        return False
+
+    def _is_overtaken(self) -> bool:
+        return max(_numbers(self._folder), default=0) > int(self._file.name)
 
 
 @contextmanager
-def hold(store: Store, run_id: str) -> Iterator[None]:
-    """Refuse to start beside another run. A crash frees the lock.
-
-    On a local or mounted disk the kernel's lock decides. Elsewhere a lease does, which lapses
-    when its heartbeat stops.
-    """
-    note = store.private / "holder.json"
-    me = Holder(run_id, socket.gethostname(), os.getpid(), time.time())
+def hold(store: Store, run_id: str) -> Iterator[Lease]:
+    """Refuse to start beside another run. A crash frees the lock."""
     stopped = threading.Event()
 
-    def beat() -> None:
-        note.write_bytes(json.dumps(asdict(replace(me, heartbeat=time.time()))).encode())
-
     def keep_beating() -> None:
-        while not stopped.wait(_HEARTBEAT_SECONDS):
-            with suppress(OSError):  # The next beat may get through.
-                beat()
+        while not stopped.wait(HEARTBEAT_SECONDS):
+            with suppress(Exception):  # The next beat may get through; `check` finds out.
+                lease.renew()
 
     with ExitStack() as stack:
         if store.root.is_local:
@@ -64,19 +115,37 @@ def hold(store: Store, run_id: str) -> Iterator[None]:
                 stack.enter_context(filelock.FileLock((store.private / "lock").path, timeout=0))
             except filelock.Timeout:
                 raise _busy(store) from None
-        elif current_holder(store):
-            raise _busy(store)
-        beat()
-        if (holder := current_holder(store)) and holder.run_id != run_id:
-            raise _busy(store)
+        lease = Lease(store, run_id)
         heart = threading.Thread(target=keep_beating, daemon=True)
         heart.start()
         try:
-            yield
+            yield lease
         finally:
             stopped.set()
             heart.join()
-            note.remove()
+            with suppress(OSError):  # It lapses by itself.
+                lease.release()
+
+
+def _newest(folder: Location) -> tuple[int, Holder | None]:
+    while number := max(_numbers(folder), default=0):
+        with suppress(FileNotFoundError):  # A newer run has just removed it.
+            holder = Holder(**json.loads((folder / f"{number:012}").read_bytes()))
+            return number, holder if holder.is_alive else None
+    return 0, None
+
+
+def _numbers(folder: Location) -> list[int]:
+    return [int(name) for name in folder.names() if name.isdecimal()]
+
+
+def _to_json(holder: Holder) -> bytes:
+    return json.dumps(asdict(holder)).encode()
+
+
+def _these_processes() -> str:
+    namespace = os.stat("/proc/self/ns/pid").st_ino if psutil.LINUX else 0
+    return f"{socket.gethostname()}:{namespace}"
 
 
 def _is_running(pid: int) -> bool:

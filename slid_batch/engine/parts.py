@@ -12,7 +12,7 @@ import json
 import re
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 from urllib.parse import quote
 
@@ -26,10 +26,11 @@ from slid_batch.errors import SlidError
 from slid_batch.storage import Location
 
 FORMAT_VERSION = 1
-FILE_NAME = re.compile(r"\d{8}T\d{9}Z-[0-9a-f]{4}-[0-9r-]+\.parquet")
+FILE_NAME = re.compile(r"\d{8}T\d{9}Z-[0-9a-f]{4}-[0-9a-z-]+\.parquet")
 """Only files that are named so are ours to remove."""
 
 _METADATA_KEY = b"slid_batch"
+_NOTES = ("files", "identity", "replaces", "made_in", "recordings", "size")
 _LONGEST_PARTITION = 200
 _LEDGER_SCHEMA = pa.schema(
     [
@@ -44,6 +45,7 @@ _LEDGER_SCHEMA = pa.schema(
         *((label, pa.string()) for label in LABELS),
         *STRETCH.items(),
         ("file_version", pa.string()),
+        ("digest", pa.string()),
         ("fingerprint", pa.string()),
     ]
 )
@@ -55,13 +57,19 @@ def ledger_table(stage: str) -> Table:
 
 @dataclass(frozen=True)
 class Part:
-    """`files` are the table files, relative to OUT. `identity` is what made them."""
+    """`files` are the table files, relative to OUT. `identity` is what made them.
+
+    They hold `size` bytes for so many `recordings`, the last of them processed in run `made_in`.
+    """
 
     stage: str
     name: str
     files: tuple[str, ...]
     identity: Mapping[str, Any]
-    replaces: str | None = None
+    replaces: tuple[str, ...] = ()
+    made_in: str = ""
+    recordings: int = 0
+    size: int = 0
 
     @property
     def ledger_file(self) -> str:
@@ -90,17 +98,18 @@ def write_draft(
     """Write the rows under names unique to this attempt, with the labels in `recordings`."""
     staged = {}
 
-    def stage_file(file: str, rows: pa.Table, notes: Mapping[str, Any]) -> None:
+    def stage_file(file: str, rows: pa.Table, notes: Mapping[str, Any]) -> int:
         staged[file] = uuid.uuid4().hex
-        write_file(staging / staged[file], rows, notes)
+        return write_file(staging / staged[file], rows, notes)
 
-    for table, rows in contents:
-        for folder, piece in _partitions(table, rows, recordings):
-            stage_file(f"{folder}/{part.name}.parquet", piece, {})
-    part = Part(part.stage, part.name, tuple(staged), part.identity, part.replaces)
-    notes = {"files": part.files, "identity": part.identity, "replaces": part.replaces}
+    size = sum(
+        stage_file(f"{folder}/{part.name}.parquet", piece, {})
+        for table, rows in contents
+        for folder, piece in _partitions(table, rows, recordings)
+    )
     [(_, ledger)] = _partitions(ledger_table(part.stage), ledger, recordings)
-    stage_file(part.ledger_file, ledger, notes)
+    part = replace(part, files=tuple(staged), recordings=len(ledger), size=size)
+    stage_file(part.ledger_file, ledger, {name: getattr(part, name) for name in _NOTES})
     return Draft(part, staged)
 
 
@@ -113,37 +122,42 @@ def partition_folder(table: Table, language: str | None) -> str:
     return f"{table.folder}/language={key}"
 
 
-def write_file(file: Location, rows: pa.Table, notes: Mapping[str, Any]) -> None:
+def write_file(file: Location, rows: pa.Table, notes: Mapping[str, Any]) -> int:
+    """Return the size of the file."""
     metadata = {_METADATA_KEY: json.dumps({"format_version": FORMAT_VERSION, **notes})}
     text_columns = [field.name for field in rows.schema if pa.types.is_string(field.type)]
     buffer = pa.BufferOutputStream()
     # Measurements hardly repeat, so a dictionary for them would only cost time.
     pq.write_table(rows.replace_schema_metadata(metadata), buffer, use_dictionary=text_columns)
-    file.write_bytes(buffer.getvalue().to_pybytes())
+    content = buffer.getvalue().to_pybytes()
+    file.write_bytes(content)
+    return len(content)
 
 
-def read_file(file: Location) -> pa.Table:
+def read_file(file: Location, columns: Sequence[str] | None = None) -> pa.Table:
     content = pa.BufferReader(file.read_bytes())
     try:
-        return pq.ParquetFile(content).read(use_threads=False)
+        return pq.ParquetFile(content).read(columns, use_threads=False)
     except (pa.ArrowException, OSError) as error:
         raise SlidError(
             f"{file} is damaged ({error}). Delete it, and the next run will redo its recordings."
         ) from None
 
 
-def read_part(root: Location, stage: str, name: str) -> tuple[Part, pa.Table]:
+def read_part(
+    root: Location, stage: str, name: str, columns: Sequence[str] | None = None
+) -> tuple[Part, pa.Table]:
     """Return a part and its rows of the ledger."""
     file = root / ledger_table(stage).folder / f"{name}.parquet"
-    rows = read_file(file)
+    rows = read_file(file, columns)
     notes = json.loads(rows.schema.metadata[_METADATA_KEY])
     check_format(notes["format_version"], file)
-    part = Part(stage, name, tuple(notes["files"]), notes["identity"], notes["replaces"])
-    return part, rows.replace_schema_metadata()
+    notes |= {key: tuple(notes[key]) for key in ("files", "replaces")}
+    return Part(stage, name, **{key: notes[key] for key in _NOTES}), rows.replace_schema_metadata()
 
 
 def read_rows(root: Location, parts: Sequence[Part], table: Table) -> pa.Table:
-    pieces = [read_file(root / file) for part in parts for file in part.files_of(table)]
+    pieces = root.map(read_file, (root / file for part in parts for file in part.files_of(table)))
     return pa.concat_tables(pieces or [table.schema.empty_table()]).replace_schema_metadata()
 
 

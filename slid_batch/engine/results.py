@@ -17,7 +17,7 @@ from slid_batch.engine.plan import part_column
 from slid_batch.engine.stage import Columns, Result, Stage, Table
 from slid_batch.storage import Location
 
-DESCRIPTION = ("duration", "sample_rate", "channels", "file_duration")
+DESCRIPTION = ("duration", "sample_rate", "channels", "file_duration", "digest")
 
 
 class Stored(NamedTuple):

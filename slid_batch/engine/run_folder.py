@@ -9,17 +9,18 @@ import secrets
 import threading
 import time
 from contextlib import suppress
-from dataclasses import asdict
 from datetime import UTC, datetime
 from types import TracebackType
 
 from slid_batch import __version__
 from slid_batch.config.settings import Settings
+from slid_batch.engine.metrics import prometheus_text
 from slid_batch.engine.store import Store
-from slid_batch.engine.summary import RunSummary, StageSummary
-from slid_batch.storage import redact
+from slid_batch.engine.summary import RunSummary
+from slid_batch.storage import Location, redact, redact_message
 
 _log = logging.getLogger(__name__)
+_FILES = ("settings.json", "summary.json", "log")
 _RUN_ID = re.compile(r"\d{8}T\d{9}Z-[0-9a-f]{4}")
 
 
@@ -33,9 +34,7 @@ def last_run(store: Store) -> RunSummary | None:
     runs = store.root / "runs"
     for name in filter(_RUN_ID.fullmatch, reversed(runs.names())):
         with suppress(FileNotFoundError):
-            fields = json.loads((runs / name / "summary.json").read_bytes())
-            stages = [StageSummary(**stage) for stage in fields.pop("stages")]
-            return RunSummary(**fields, stages=stages)
+            return RunSummary.from_json((runs / name / "summary.json").read_bytes())
     return None
 
 
@@ -43,8 +42,8 @@ class RunFolder:
     """Keeps the folder current while the run lasts, and records how it ended."""
 
     def __init__(self, store: Store, summary: RunSummary, settings: Settings) -> None:
-        self._folder = store.root / "runs" / summary.run_id
-        self._summary, self._settings = summary, settings
+        self._out, self._folder = store.root, store.root / "runs" / summary.run_id
+        self.summary, self._settings = summary, settings
         self._started = time.monotonic() - summary.seconds
         self._lines: list[str] = []
         self._saving = threading.Lock()
@@ -54,22 +53,32 @@ class RunFolder:
         (self._folder / "settings.json").write_bytes(
             redact(json.dumps(settings, indent=2)).encode()
         )
-        self.save(f"{self._summary.command} {self._summary.corpus}")
+        self.save(f"{self.summary.command} {self.summary.corpus}")
         return self
 
     def __exit__(
         self, kind: type | None, error: BaseException | None, _: TracebackType | None
     ) -> None:
         if error is None:
-            self._summary.state = "done"
+            self.summary.state = "done"
         else:
-            self._summary.state = "failed" if isinstance(error, Exception) else "interrupted"
-            self._summary.error = redact(str(error)) or None
-        self._summary.seconds = time.monotonic() - self._started
-        self.save(f"{self._summary.state}: {self._summary.error or self._summary}")
+            self.summary.state = "failed" if isinstance(error, Exception) else "interrupted"
+            self.summary.error = redact_message(str(error)) or None
+        self.summary.seconds = time.monotonic() - self._started
+        self.save(f"{self.summary.state}: {self.summary.error or self.summary}")
+        with suppress(OSError):  # The tables are complete, or a graver error is on its way.
+            (self._out / "metrics.prom").write_bytes(prometheus_text(self.summary))
+            self._prune()
+
+    def _prune(self) -> None:
+        runs = self._folder.parent
+        names = list(filter(_RUN_ID.fullmatch, runs.names()))
+        for name in names[: -self._settings.nightly.keep_runs]:
+            runs.map(Location.remove, (runs / name / file for file in _FILES))
+            (runs / name).remove_if_empty()
 
     def note(self, line: str) -> None:
-        self._lines.append(f"{datetime.now(UTC):%Y-%m-%d %H:%M:%S} {redact(line)}\n")
+        self._lines.append(f"{datetime.now(UTC):%Y-%m-%d %H:%M:%S} {redact_message(line)}\n")
 
     def warn(self, line: str) -> None:
         _log.warning("%s", line)
@@ -79,9 +88,8 @@ class RunFolder:
         """Add a line to the log, and write the folder. The job goes on if that fails."""
         self.note(line)
         with self._saving, suppress(OSError):
-            if self._summary.state == "running":
-                self._summary.seconds = time.monotonic() - self._started
-            summary = json.dumps(asdict(self._summary), indent=2)
-            (self._folder / "summary.json").write_bytes(summary.encode())
+            if self.summary.state == "running":
+                self.summary.seconds = time.monotonic() - self._started
+            (self._folder / "summary.json").write_bytes(self.summary.to_json().encode())
             log = "".join(self._lines)
             (self._folder / "log").write_bytes(log.encode(errors="backslashreplace"))

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
@@ -20,39 +20,50 @@ _DECODING_SECONDS_PER_HOUR = 1.0
 _LEAST_SECONDS, _MOST_SECONDS = 0.4, 60.0
 _MOST_RECORDINGS = 10_000
 _SHARDS_PER_SLOT = 3
+_RECEIPTS_PER_SECOND = 4  # What one client can publish to a bucket, with room to spare.
 
 
 @dataclass(frozen=True)
 class Shard:
-    """Rows of one batch of an Arrow file in OUT. `name` becomes that of the parts."""
+    """Rows of one batch in a file of Arrow streams. Rows sent again get a new `attempt`."""
 
     name: str
     file: Location
+    bytes: range
     batch: int
     start: int
     stop: int
+    attempt: int = 0
+
+    @property
+    def part_name(self) -> str:
+        return f"{self.name}-{self.attempt}" if self.attempt else self.name
 
     def __len__(self) -> int:
         return self.stop - self.start
 
     def read(self) -> pa.Table:
-        with self.file.open() as file:
-            batch = pa.ipc.open_file(file).get_batch(self.batch)
-        return pa.Table.from_batches([batch]).slice(self.start, len(self))
-
-    def halves(self) -> tuple[Shard, Shard]:
-        middle = self.start + len(self) // 2
-        return (
-            replace(self, name=f"{self.name}-0", stop=middle),
-            replace(self, name=f"{self.name}-1", start=middle),
-        )
+        content = self.file.fs.cat_file(self.file.path, start=self.bytes.start, end=self.bytes.stop)
+        return pa.ipc.open_stream(content).read_all().slice(self.start, len(self))
 
 
-def write_shards(file: Location, named_rows: Sequence[tuple[str, pa.Table]]) -> list[Shard]:
-    with file.create() as sink, pa.ipc.new_file(sink, named_rows[0][1].schema) as writer:
-        for _, rows in named_rows:
-            writer.write_batch(pa.concat_batches(rows.to_batches()))
-    return [Shard(name, file, i, 0, len(rows)) for i, (name, rows) in enumerate(named_rows)]
+def write_shards(file: Location, named_rows: Iterable[tuple[str, pa.Table]]) -> list[Shard]:
+    shards: list[Shard] = []
+    with file.create() as sink:
+        for name, rows in named_rows:
+            plain = rows.cast(pa.schema(map(_plain, rows.schema)))
+            stream = pa.BufferOutputStream()
+            with pa.ipc.new_stream(stream, plain.schema) as writer:
+                writer.write_table(plain)
+            start = shards[-1].bytes.stop if shards else 0
+            span = range(start, start + sink.write(stream.getvalue()))
+            shards.append(Shard(name, file, span, len(shards), 0, len(rows)))
+    return shards
+
+
+def _plain(field: pa.Field) -> pa.Field:
+    """A dictionary would be written whole for each shard."""
+    return field.with_type(field.type.value_type) if pa.types.is_dictionary(field.type) else field
 
 
 def estimate_costs(work: pa.Table, stages: Sequence[Stage]) -> NDArray[np.float64]:
@@ -64,18 +75,22 @@ def estimate_costs(work: pa.Table, stages: Sequence[Stage]) -> NDArray[np.float6
     return costs + _SECONDS_PER_FILE
 
 
-def cut(costs: NDArray[np.float64], files: pa.ChunkedArray, *, slots: int) -> list[slice]:
+def cut(
+    costs: NDArray[np.float64], files: pa.ChunkedArray, *, slots: int, runtime: float | None = None
+) -> list[slice]:
     """Return consecutive ranges of recordings. Neighbours in one of `files` stay together.
 
     Shards shrink as the work runs out, so that there are few and all workers end together.
+    A short `runtime` makes them small, so that they are done in their order.
     """
+    most = min(max(_MOST_SECONDS, slots / _RECEIPTS_PER_SECOND), (runtime or np.inf) / 10)
     ends = np.cumsum(costs)
     stops = np.r_[np.flatnonzero(pc.not_equal(files[1:], files[:-1])) + 1, len(costs)]
     ranges, start = [], 0
     while start < len(costs):
         done = ends[start - 1] if start else 0.0
         share = (ends[-1] - done) / (_SHARDS_PER_SLOT * slots)
-        target = min(max(share, _LEAST_SECONDS), _MOST_SECONDS)
+        target = max(min(share, most), _LEAST_SECONDS)
         stop = int(np.searchsorted(ends, done + target, side="right"))
         stop = min(max(stop, start + 1), start + _MOST_RECORDINGS)
         stop = int(stops[np.searchsorted(stops, stop)])

@@ -1,16 +1,15 @@
 """OUT: reading its tables exactly, and changing them so that a kill at any moment loses nothing.
 
-Publishing moves a part's table files in, then its ledger file, then removes the part that it
+Publishing moves a part's table files in, then its ledger file, then removes the parts that it
 replaces. Whatever a kill leaves is therefore either a table file that no ledger file lists, or a
-part that another names as replaced. Readers skip both, and `recover` removes both.
+part that another names as replaced. Readers skip both, and the next run removes both.
 """
 
 from __future__ import annotations
 
 import json
 from collections import ChainMap
-from collections.abc import Iterable, Mapping
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -27,7 +26,6 @@ Catalogue = Mapping[str, tuple[Table, ...]]
 
 _PLACEHOLDER = "no-rows.parquet"
 _READ_ATTEMPTS = 20
-_REMOTE_READERS = 16
 
 
 @dataclass(frozen=True)
@@ -91,36 +89,40 @@ class Store:
     def ledger(self, stage: str) -> Ledger:
         return self.read(stage, ())[0]
 
-    def read(self, stage: str, tables: Iterable[Table]) -> tuple[Ledger, list[pa.Table]]:
+    def parts(self, stage: str) -> list[Part]:
+        return self.read(stage, (), ledger_columns=["status"])[0].parts
+
+    def read(
+        self, stage: str, tables: Iterable[Table], *, ledger_columns: Sequence[str] | None = None
+    ) -> tuple[Ledger, list[pa.Table]]:
         """Return a stage's ledger and tables as of one moment, even beside a run."""
         for _ in range(_READ_ATTEMPTS):
             try:
-                ledger = self._read_ledger(stage)
+                ledger = self._read_ledger(stage, ledger_columns)
                 return ledger, [parts.read_rows(self.root, ledger.parts, t) for t in tables]
             except FileNotFoundError as error:  # A run has replaced the part meanwhile.
                 missing = error.filename or error
         raise SlidError(f"{missing} is missing. Run the job that wrote it again, to restore it.")
 
-    def publish(self, draft: Draft, staging: Location, replaced: Part | None = None) -> None:
+    def publish(self, draft: Draft, staging: Location, replaced: Sequence[Part] = ()) -> None:
         for file in (*draft.part.files, draft.part.ledger_file):
             (staging / draft.staged[file]).move_to(self.root / file)
-        if replaced:
-            self.remove(replaced)
+        self.root.map(self.remove, replaced)
 
     def remove(self, part: Part) -> None:
         for file in (part.ledger_file, *part.files):
             (self.root / file).remove()
 
-    def recover(self, stage: str, tables: Iterable[Table]) -> Ledger:
-        """Remove what a killed run left behind, and parts with a missing or emptied file."""
+    def inspect(self, stage: str, tables: Iterable[Table]) -> tuple[Ledger, list[Location]]:
+        """Return the whole parts, and our other files.
+
+        Those are what a killed run left behind, and parts with a missing or emptied file.
+        """
         ledger = self.ledger(stage)
         present = dict(ChainMap(*map(self._files, (ledger_table(stage), *tables))))
         whole = tuple(entry for entry in ledger.entries if all(map(present.get, entry[0].files)))
         listed = {file for part, _ in whole for file in (part.ledger_file, *part.files)}
-        for file in present:
-            if file not in listed:
-                (self.root / file).remove()
-        return Ledger(stage, whole)
+        return Ledger(stage, whole), [self.root / file for file in present if file not in listed]
 
     def settle(self, stage: str, tables: Iterable[Table]) -> None:
         """Give a table with no rows a file, so that readers find its schema; drop empty folders."""
@@ -131,7 +133,7 @@ class Store:
             elif not placeholder.exists():
                 parts.write_file(placeholder, table.schema.empty_table(), {})
             folder = self.root / table.folder
-            for name in folder.names() if table.by_language else ():
+            for name in folder.names() if table.by_language and folder.is_local else ():
                 if name.startswith("language="):
                     (folder / name).remove_if_empty()
 
@@ -147,10 +149,11 @@ class Store:
             if name.startswith(prefix) and parts.FILE_NAME.fullmatch(name.rpartition("/")[2])
         }
 
-    def _read_ledger(self, stage: str) -> Ledger:
+    def _read_ledger(self, stage: str, columns: Sequence[str] | None) -> Ledger:
         files = filter(parts.FILE_NAME.fullmatch, (self.root / ledger_table(stage).folder).names())
         names = [file.removesuffix(".parquet") for file in files]
-        with ThreadPoolExecutor(1 if self.root.is_local else _REMOTE_READERS) as pool:
-            entries = list(pool.map(lambda name: parts.read_part(self.root, stage, name), names))
-        replaced = {part.replaces for part, _ in entries}
+        entries = self.root.map(
+            lambda name: parts.read_part(self.root, stage, name, columns), names
+        )
+        replaced = {name for part, _ in entries for name in part.replaces}
         return Ledger(stage, tuple(entry for entry in entries if entry[0].name not in replaced))

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import io
 import logging
+import re
 import threading
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from importlib.resources import files
 from typing import Any
 
 import pyarrow as pa
@@ -18,9 +21,9 @@ from slid_batch.engine.plan import due_stages, part_column
 from slid_batch.engine.results import Stored, gather, read_needed
 from slid_batch.engine.shards import Shard
 from slid_batch.engine.stage import Given, Processor, Result, Stage
-from slid_batch.engine.store import Catalogue
-from slid_batch.errors import DecodeError
-from slid_batch.storage import Location, redact
+from slid_batch.engine.watch import Watch
+from slid_batch.errors import DecodeError, UploadInProgressError
+from slid_batch.storage import Location, redact_message
 
 Row = dict[str, Any]
 
@@ -29,25 +32,34 @@ _loading = threading.Lock()
 _processors: dict[str, tuple[object, Processor]] = {}
 _FAULTS = ("failed", "deferred")
 _FAULTS_PER_RECEIPT = 20
+_SLOWEST_MACHINE = 50  # Times a stage's usual cost.
+_OUT_OF_MEMORY = re.compile("out of memory|allocate memory|bad_alloc")  # torch and ONNX Runtime.
+_GOOD_FILE = files("slid_batch") / "sample_corpus/en/auth-incorrect.opus"
+
+STILL_WRITTEN = Result("deferred", "it is still being written")
 
 
 @dataclass(frozen=True)
 class Job:
     """What all the shards of a run share."""
 
+    run_id: str
     corpus: Location
     out: Location
     staging: Location
     stages: Sequence[Stage]
-    catalogue: Catalogue
 
 
 @dataclass(frozen=True)
 class Receipt:
-    """All that returns to the client. `faults` are the first few of the `failed` files."""
+    """All that returns to the client. `faults` are the first few of the `failed` files.
+
+    It covers the first `recordings` of its shard, of which `postponed` are still being written.
+    """
 
     drafts: Sequence[Draft]
-    files: int = 0
+    recordings: int = 0
+    postponed: int = 0
     audio_seconds: float = 0.0
     failed: int = 0
     faults: Sequence[str] = ()
@@ -70,38 +82,28 @@ def prepare(stages: Sequence[Stage]) -> None:
         load(stage)
 
 
-def process(shard: Shard, job: Job) -> Receipt:
+def process(shard: Shard, job: Job, watch: Watch) -> Receipt:
     recordings = shard.read()
     stages = due_stages(recordings, job.stages)
     processors = {stage.name: load(stage) for stage in stages}
-    stored = read_needed(job.out, recordings, stages)
-    with Decoder(job.corpus, _scratch_folder()) as decoder:
+    stored, rows = read_needed(job.out, recordings, stages), recordings.to_pylist()
+    with Decoder(job.corpus, scratch_folder(), watch.allow) as decoder:
         outcomes = [
-            _process_file(row, job, processors, stored[row["recording_id"]], decoder)
-            for row in recordings.to_pylist()
+            _process_file(row, job, processors, stored[row["recording_id"]], decoder, watch)
+            for row in map(rows.__getitem__, watch.positions())
         ]
     return _write(shard, job, recordings, outcomes)
 
 
-def record_crash(shard: Shard, job: Job) -> Receipt:
-    """Record as failed a file that kills every worker that it is given to alone."""
-    recordings = shard.read()
-    crash = Result("failed", "it crashes the worker, or needs more memory than a worker has")
-    outcomes = [(row, {s.name: crash for s in _due(row, job)}) for row in recordings.to_pylist()]
-    return _write(shard, job, recordings, outcomes)
+def rehearse(stages: Sequence[Stage], _: None) -> bool:
+    """Run the stages on a file that is known to be good, to show that workers can live."""
+    from slid_batch.audio.decode import decode
 
-
-def revise(task: tuple[Shard, Part], job: Job) -> Receipt:
-    """Write a part again, with only the shard's recordings and with their present labels."""
-    shard, old = task
-    _, ledger = parts.read_part(job.out, old.stage, old.name)
-    contents = [(t, parts.read_rows(job.out, [old], t)) for t in job.catalogue[old.stage]]
-    new = replace(old, name=shard.name, replaces=old.name)
-    recordings = shard.read()
-    draft = parts.write_draft(
-        job.staging, new, ledger=ledger, contents=contents, recordings=recordings
-    )
-    return Receipt([draft])
+    results: dict[str, Result] = {}
+    with decode(io.BytesIO(_GOOD_FILE.read_bytes())) as audio:
+        for stage in stages:
+            results[stage.name] = load(stage)(Given(results, audio))
+    return True
 
 
 def _due(row: Row, job: Job) -> list[Stage]:
@@ -114,6 +116,7 @@ def _process_file(
     processors: Mapping[str, Processor],
     stored: Mapping[str, Stored],
     decoder: Decoder,
+    watch: Watch,
 ) -> tuple[Row, dict[str, Result]]:
     due = _due(row, job)
     names = [stage.name for stage in due]
@@ -127,9 +130,11 @@ def _process_file(
         with_tracks = any(stage.wants_tracks for stage in listeners)
         audio = decoder.recording(row, with_tracks=with_tracks) if listeners else None
         for stage in due:
+            hours = (row.get("duration") or 0) / 3600
+            watch.allow(_SLOWEST_MACHINE * stage.cpu_seconds_per_hour * hours)
             results[stage.name] = _run(stage, processors[stage.name], Given(results, audio), row)
     except Exception as error:
-        results = dict.fromkeys(names, _fault(error, row))
+        results = dict.fromkeys(names, fault_of(error, row))
     return row, {name: results[name] for name in names}
 
 
@@ -139,7 +144,7 @@ def _run(stage: Stage, processor: Processor, given: Given, row: Row) -> Result:
     try:
         result = processor(given)
     except Exception as error:
-        return _fault(error, row)
+        return fault_of(error, row)
     return _with_damage(result, given.audio.damage) if stage.listens else result
 
 
@@ -155,17 +160,20 @@ def _with_damage(result: Result, damage: str | None) -> Result:
     return replace(result, status=status, reason="; ".join(filter(None, (result.reason, damage))))
 
 
-def _fault(error: Exception, row: Row) -> Result:
+def fault_of(error: Exception, row: Row) -> Result:
     if isinstance(error, DecodeError):
         return Result("failed", str(error))
-    reason = redact(f"{type(error).__name__}: {error}").encode(errors="backslashreplace").decode()
-    if isinstance(error, OSError | MemoryError):
+    if isinstance(error, UploadInProgressError):
+        return STILL_WRITTEN
+    reason = redact_message(f"{type(error).__name__}: {error}")
+    reason = reason.encode(errors="backslashreplace").decode()
+    if isinstance(error, OSError | MemoryError) or _OUT_OF_MEMORY.search(reason):
         return Result("deferred", reason)
     _log.debug("%s raised", row["recording_id"], exc_info=error)
     return Result("failed", reason)
 
 
-def _scratch_folder() -> str | None:
+def scratch_folder() -> str | None:
     from distributed import get_worker
 
     try:
@@ -188,7 +196,7 @@ def _write(
         drafts.append(
             parts.write_draft(
                 job.staging,
-                Part(stage.name, shard.name, (), stage.identity()),
+                Part(stage.name, shard.part_name, (), stage.identity(), made_in=job.run_id),
                 ledger=pa.Table.from_pylist(entries, parts.ledger_table(stage.name).schema),
                 contents=[
                     (t, shift_times(gather(t, by_id), recordings, into="file"))
@@ -201,8 +209,9 @@ def _write(
         row["recording_id"]: f"{row['recording_id']}: {result.status}, {result.reason}"
         for row, results in outcomes
         for result in results.values()
-        if result.status in _FAULTS
+        if result.status in _FAULTS and result is not STILL_WRITTEN
     }
+    postponed = sum(any(r is STILL_WRITTEN for r in results.values()) for _, results in outcomes)
     seconds = sum(row.get("duration") or 0.0 for row, _ in outcomes)
     first_faults = list(faults.values())[:_FAULTS_PER_RECEIPT]
-    return Receipt(drafts, len(outcomes), seconds, len(faults), first_faults)
+    return Receipt(drafts, len(outcomes), postponed, seconds, len(faults), first_faults)

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+import uuid
 import wave
-from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -11,14 +11,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from slid_batch.audio.samples import SAMPLE_RATE, Samples
+from slid_batch.config.jobs import NightlySettings
 from slid_batch.config.settings import ClusterSettings
-from slid_batch.corpus.recordings import Corpus
+from slid_batch.corpus.recordings import STRETCH, Corpus
 from slid_batch.corpus.stretches import Decoder
 from slid_batch.engine import dispatch, shards, worker
 from slid_batch.engine.cluster import connect
+from slid_batch.engine.isolation import Culprit, Isolation
 from slid_batch.engine.progress import show_progress
 from slid_batch.engine.shards import Shard
 from slid_batch.engine.summary import RunSummary
+from slid_batch.engine.watch import Supervision, Watch
 from slid_batch.errors import DecodeError, SlidError
 from slid_batch.outputs.destination import PRIVATE
 from slid_batch.stages.quality import track_of
@@ -31,7 +34,6 @@ Faults = dict[str, str]
 """Why recordings could not be cut, by their ids."""
 
 _CHANGED = "the file has changed since it was analysed; run again first"
-_CRASH = "it crashes the worker, or needs more memory than a worker has"
 _SECONDS_PER_HOUR, _SECONDS_PER_PIECE = 2.0, 0.002
 _BLOCK = 60 * SAMPLE_RATE
 
@@ -63,10 +65,12 @@ def plan_cuts(segments: pa.Table, ledger: pa.Table, corpus: Corpus) -> tuple[pa.
             f"every recording to cut is missing from {corpus.location} or has changed, such as "
             f"{lost[0]}.\nCheck the mount, or run again to bring OUT up to date."
         )
-    for column in ("location", "offset", "channel"):
+    for column in ("location", "file_version", *STRETCH):
         work = work.append_column(column, look_up(corpus.recordings, column))
-    work = work.append_column("duration", look_up(ledger, "duration")).filter(is_whole)
-    return work.sort_by("location"), dict(zip(lost, reasons.drop_null().to_pylist(), strict=True))
+    for column in ("duration", "digest"):
+        work = work.append_column(column, look_up(ledger, column))
+    work = work.filter(is_whole).sort_by("location")
+    return work, dict(zip(lost, reasons.drop_null().to_pylist(), strict=True))
 
 
 def cut_audio(
@@ -78,63 +82,51 @@ def cut_audio(
     hours = work["duration"].to_numpy() / 3600
     pieces = pc.list_value_length(work["file_list"]).to_numpy()
     costs = hours * _SECONDS_PER_HOUR + pieces * _SECONDS_PER_PIECE
-    file = dest / PRIVATE / "work.arrow"
+    staging = dest / PRIVATE / f"work-{uuid.uuid4().hex}"
     faults: Faults = {}
     summary = RunSummary("", "export", str(corpus), str(dest), due=len(work))
     preload = [__name__, "slid_batch.audio.decode"]
     with connect(cluster, own, preload=preload, most_workers=len(work)) as client:
         spans = shards.cut(costs, work["location"], slots=dispatch.count_slots(client))
-        tasks = shards.write_shards(file, [("", work[span]) for span in spans])
-        total = costs.sum()
+        tasks = shards.write_shards(staging / "work.arrow", [("", work[span]) for span in spans])
+        total, supervision = costs.sum(), Supervision(staging, NightlySettings().hang_time)
+        isolation = Isolation(client, _cut_shard, _Places(corpus, dest), supervision)
         try:
             with show_progress(summary, lambda _: None) as progress:
-                for shard, found in _run(client, tasks, _Places(corpus, dest)):
-                    faults |= found
+                for shard, found in isolation.run(tasks):
                     first = spans[shard.batch].start
+                    if isinstance(found, Culprit):
+                        culprit = work["recording_id"][first + shard.start].as_py()
+                        found = {culprit: str(found.result.reason)}
+                    faults |= found
                     rows = slice(first + shard.start, first + shard.stop)
                     summary.processed += len(shard)
                     summary.audio_hours += hours[rows].sum()
                     progress.share_done += costs[rows].sum() / total
         finally:
-            file.remove()
+            staging.remove_tree()
     return faults
 
 
-def _run(client: Client, tasks: list[Shard], places: _Places) -> Iterator[tuple[Shard, Faults]]:
-    """A shard whose workers die is run alone, and halved down to the culprit."""
-    run_tasks: Callable[..., Iterator[tuple[Shard, Any]]] = dispatch.run_tasks
-    rounds = [tasks]
-    while rounds:
-        shared = rounds.pop()
-        for shard, faults in run_tasks(client, _cut_shard, shared, places):
-            if faults is not None:
-                yield shard, faults
-            elif len(shared) > 1:
-                rounds.append([shard])
-            elif len(shard) > 1:
-                rounds += [[half] for half in shard.halves()]
-            else:
-                yield shard, {shard.read()["recording_id"][0].as_py(): _CRASH}
-
-
-def _cut_shard(shard: Shard, places: _Places) -> Faults:
-    faults = {}
-    with Decoder(places.corpus, worker._scratch_folder()) as decoder:
-        for row in shard.read().to_pylist():
+def _cut_shard(shard: Shard, places: _Places, watch: Watch) -> Faults:
+    faults, rows = {}, shard.read().to_pylist()
+    with Decoder(places.corpus, worker.scratch_folder(), watch.allow) as decoder:
+        for row in map(rows.__getitem__, watch.positions()):
             try:
-                _cut_recording(row, decoder, places.dest)
+                _cut_recording(row, places.dest, decoder, watch)
             except Exception as error:
-                faults[row["recording_id"]] = str(worker._fault(error, row).reason)
+                faults[row["recording_id"]] = str(worker.fault_of(error, row).reason)
     return faults
 
 
-def _cut_recording(row: dict[str, Any], decoder: Decoder, dest: Location) -> None:
+def _cut_recording(row: dict[str, Any], dest: Location, decoder: Decoder, watch: Watch) -> None:
     with_tracks = any(channel is not None for channel in row["channel_list"])
     audio = decoder.whole_file(row, with_tracks=with_tracks)
-    if len(audio.samples) != round(row["file_duration"] * SAMPLE_RATE):
+    if decoder.digest != row["digest"]:
         raise DecodeError(_CHANGED)
     pieces = (row[f"{name}_list"] for name in ("file", "channel", "start", "end"))
     for name, channel, start, end in zip(*pieces, strict=True):
+        watch.allow(end - start, "stall")
         window = range(round(start * SAMPLE_RATE), round(end * SAMPLE_RATE))
         _write_wav(dest / name, track_of(audio, channel), window)
 

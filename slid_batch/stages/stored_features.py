@@ -4,7 +4,6 @@ import shlex
 
 import pyarrow as pa
 
-from slid_batch.engine import parts
 from slid_batch.engine.parts import Part
 from slid_batch.engine.stage import fingerprint_of
 from slid_batch.engine.store import Store
@@ -18,7 +17,7 @@ STRONGEST_FIRST = ("encoder", "prosody", "mfcc44")
 def find_features(store: Store, name: str | None) -> FeatureSet:
     """Return the named feature set, or else the strongest that has rows."""
     for candidate in [name] if name else STRONGEST_FIRST:
-        if found := [part for part in _live_parts(store, candidate) if part.files]:
+        if found := [part for part in store.parts(candidate) if part.files]:
             return _describe(store, candidate, found)
     wanted = name or STRONGEST_FIRST[0]
     if wanted in store.stages():
@@ -38,25 +37,13 @@ def extract_command(store: Store, name: str) -> str:
     return shlex.join(["slid", "extract", corpus, str(store.root), "--features", sets])
 
 
-def _live_parts(store: Store, stage: str) -> list[Part]:
-    """`Store.ledger` would keep every row, which is a gigabyte at five million recordings."""
-    files = (store.root / parts.ledger_table(stage).folder).names()
-    names = (file.removesuffix(".parquet") for file in files if parts.FILE_NAME.fullmatch(file))
-    found = [parts.read_part(store.root, stage, name)[0] for name in names]
-    replaced = {part.replaces for part in found}
-    return [part for part in found if part.name not in replaced]
-
-
 def _describe(store: Store, name: str, found: list[Part]) -> FeatureSet:
-    identity = found[0].identity
-    if any(part.identity != identity for part in found):
-        raise UsageError(
-            f"the {name} features in {store.root} were made with different settings: a change was "
-            "interrupted, or is under way. Run slid extract again to finish it."
-        )
+    # Rows that were kept after their audio was deleted may be of older settings.
+    identity = max(found, key=lambda part: part.made_in).identity
     files = tuple(
         FeatureFile(store.root / file, store.root / part.ledger_file)
         for part in found
+        if part.identity == identity
         for file in part.files
     )
     with reading(files[0].rows) as file:

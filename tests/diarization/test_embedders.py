@@ -37,8 +37,8 @@ def test_fbank_is_kaldis(dialogue):
     )
     expected = audio_utils.spectrogram(
         *(samples * 2**15, np.hamming(400), 400, 160, 512),
-        **{"power": 2, "center": False, "preemphasis": 0.97, "remove_dc_offset": True},
-        **{"mel_filters": filters, "log_mel": "log"},
+        power=2, center=False, preemphasis=0.97, remove_dc_offset=True,
+        mel_filters=filters, log_mel="log",
     )
     np.testing.assert_allclose(fbank(samples), expected.T, atol=0.01)
 
