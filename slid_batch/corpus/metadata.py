@@ -1,6 +1,7 @@
 """`OUT/metadata`: the manifest's transcripts and other columns, which no stage depends on."""
 
 import json
+from collections.abc import Sequence
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -16,7 +17,7 @@ _FILE = f"{FOLDER}/manifest-columns.parquet"
 _NOTES = {"slid_batch": json.dumps({"format_version": 1})}
 
 
-def save_metadata(out: Location, metadata: pa.Table | None, *, kept: pa.Array) -> None:
+def save_metadata(out: Location, metadata: pa.Table | None, *, kept: Sequence[str] = ()) -> None:
     """Replace the table, which is one file, unless it is unchanged. The rows of `kept` ids stay."""
     file = out / _FILE
     if len(kept) and (old := read_metadata(out)) is not None:
