@@ -1,0 +1,86 @@
+"""The Ray that a search runs on: the user's, or a local one that stays on loopback."""
+
+import os
+import secrets
+import socket
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from unittest.mock import patch
+from urllib.parse import urlsplit
+
+from slid_batch.errors import SlidError, UsageError
+from slid_batch.storage import redact
+
+_ALWAYS = {
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
+    "OMP_NUM_THREADS": "1",
+}
+# Despite its name, this is what keeps Ray from replacing 127.0.0.1 with the host's address.
+_LOOPBACK = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
+_CONNECT_SECONDS = 10
+_LONGEST_ROOT = 25  # Ray's sockets lie below it, and a socket's path holds 107 bytes.
+_SPARE_BYTES = 100 * 2**20
+
+
+def require_ray(address: str) -> None:
+    """Refuse a wrong address now. Ray would retry it for minutes."""
+    try:
+        parts = urlsplit(f"//{address}")
+        host, port = parts.hostname, parts.port
+    except ValueError:
+        host = port = None
+    if not (host and port) or "/" in address or "@" in address:
+        raise UsageError(
+            f"--ray takes the HOST:PORT that `ray start --head` prints, not {redact(address)!r}. "
+            "Run slid on a node of that cluster: Ray Client's ray:// addresses do not work."
+        )
+    try:
+        socket.create_connection((host, port), _CONNECT_SECONDS).close()
+    except OSError:
+        raise SlidError(
+            f"no Ray answers at {address}. Check the address, or leave out --ray to search on "
+            "this machine."
+        ) from None
+
+
+def ray_environment(address: str | None) -> dict[str, str]:
+    """Return the environment of a process that is yet to import Ray."""
+    if address is None:
+        # Other users of this machine can reach loopback too, and Ray runs whatever it is sent.
+        token = {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex(32)}
+        return os.environ | _ALWAYS | _LOOPBACK | token
+    is_loopback = urlsplit(f"//{address}").hostname in ("127.0.0.1", "localhost", "::1")
+    return (_LOOPBACK if is_loopback else {}) | dict(os.environ) | _ALWAYS
+
+
+def short_temporary_root() -> str:
+    root = tempfile.gettempdir()
+    return root if len(os.fsencode(root)) <= _LONGEST_ROOT else "/tmp"
+
+
+@contextmanager
+def connected(address: str | None, *, cores: int, data_bytes: int, scratch: str) -> Iterator[None]:
+    """For a process that was started in `ray_environment`."""
+    import ray
+    from ray._private.node import Node
+
+    if address:
+        ray.init(address, log_to_driver=False)
+    else:
+        # Even with the dashboard and usage statistics off, it asks cloud metadata addresses.
+        with patch.object(Node, "start_api_server"):
+            ray.init(
+                "local",
+                num_cpus=cores,
+                object_store_memory=2 * data_bytes + _SPARE_BYTES,
+                include_dashboard=False,
+                log_to_driver=False,
+                _node_ip_address="127.0.0.1",
+                _temp_dir=scratch,
+            )
+    try:
+        yield
+    finally:
+        ray.shutdown()
