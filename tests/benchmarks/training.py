@@ -112,6 +112,9 @@ def watch(command, cluster):
 
 def scale(folder):
     show("Rows", "Command", "Seconds", "CPU seconds", "Client, MB", "Worker, MB")
+    # These two steps take samples of one size, and so would only flatter the ratio.
+    config = folder / "untuned.toml"
+    config.write_text("[train]\ntune = false\ncross_gender = false\n")
     for rows in (500_000, 5_000_000):
         out = folder / f"scale-{rows}"
         write_corpus(out, rows, languages=10, segments=2, each=50, language=0.25, voice=0.5)
@@ -125,7 +128,8 @@ def scale(folder):
                 dashboard_address=None,
                 scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
             ) as cluster:
-                arguments = [command, out, "--scheduler", cluster.scheduler_address]
+                arguments = [command, out, "--config", config]
+                arguments += ["--scheduler", cluster.scheduler_address]
                 show(f"{rows:,}", command, *watch(arguments, cluster))
 
 
