@@ -17,13 +17,19 @@ def read_parquet(file: Location) -> Sheet:
             reader = pq.ParquetFile(content)
             wanted = [field.name for field in reader.schema_arrow if not _has_bytes(field.type)]
             table = reader.read([name for name in wanted if name != "__index_level_0__"])
-    except pa.ArrowException as error:
-        raise UsageError(f"{file} is not a whole Parquet file ({error}). Write it again.") from None
+        table.validate(full=True)  # Parquet's reader does not check that text is UTF-8.
+        columns = list(map(_plain, table.columns))
+    except (pa.ArrowException, OSError, OverflowError, ValueError) as error:
+        # Arrow reports bad pages as a bare OSError. The storage's have a subclass or a number.
+        if isinstance(error, OSError) and (type(error) is not OSError or error.errno):
+            raise
+        cause = repr(str(error).partition("\n")[0])[1:-1]
+        raise UsageError(f"{file} is not a whole Parquet file ({cause}). Write it again.") from None
     cells = {}
-    for name, column in zip(map(column_name, table.column_names), table.columns, strict=True):
+    for name, column in zip(map(column_name, table.column_names), columns, strict=True):
         if name in cells:
             raise UsageError(f"{file}: two columns are called {name!r}.")
-        cells[name] = _plain(column)
+        cells[name] = column
     return Sheet.of(pa.table(cells), f"{file}, row", np.arange(len(table)) + 1)
 
 

@@ -30,7 +30,7 @@ def seconds_in(column: Any) -> Any:
                 digits = pc.replace_substring(pc.struct_field(found, unit), ",", ".")
                 value = pc.utf8_lpad(digits, 1, "0").cast(pa.float64())
                 seconds = pc.add(pc.multiply(seconds, 60), value)
-    return pc.if_else(pc.less(pc.abs(seconds), _LONGEST_SECONDS), pc.round(seconds, 7), None)
+    return pc.round(pc.if_else(pc.less(pc.abs(seconds), _LONGEST_SECONDS), seconds, None), 7)
 
 
 def channels_in(column: Any) -> Any:
