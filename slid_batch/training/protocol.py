@@ -111,13 +111,18 @@ class Protocol:
 
 
 def split_table(data: Dataset, test: Mask) -> bytes:
-    """Return a Parquet file with the group and the side of each recording that was used."""
+    """Return a Parquet file with the group and the side of each recording that was used.
+
+    The keys of its speaker and its content identify those after the recording has gone.
+    """
     used = data.used
     sides = pa.DictionaryArray.from_arrays(test[used].astype(np.int8), ["train", "test"])
     columns = {
         "recording_id": data.recordings.ids.filter(used),
         "group": data.groups.codes[used].astype(np.int32),
         "side": sides,
+        "speaker_key": data.groups.speakers[used],
+        "content_key": data.recordings.digests[used],
     }
     sink = pa.BufferOutputStream()
     pq.write_table(pa.table(columns), sink, compression="zstd", store_schema=False)
