@@ -29,7 +29,7 @@ def save_version(
 ) -> int:
     """Add a version, put it in use and return its number. `files` include the weights."""
     _keep_copied_model(folder)
-    number = _add(folder, card, {**files, METRICS_FILE: to_json(metrics)})
+    number = add_version(folder, card, {**files, METRICS_FILE: to_json(metrics)})
     use_version(folder, number)
     return number
 
@@ -67,10 +67,11 @@ def _keep_copied_model(folder: Location) -> None:
     card = card_in_use(folder)
     if card and card != card_in_use(version_folder(folder, card.version)):
         names = (name for name in (card.weights, METRICS_FILE) if (folder / name).exists())
-        _add(folder, card, {name: (folder / name).read_bytes() for name in names})
+        add_version(folder, card, {name: (folder / name).read_bytes() for name in names})
 
 
-def _add(folder: Location, card: ModelCard, files: Mapping[str, bytes]) -> int:
+def add_version(folder: Location, card: ModelCard, files: Mapping[str, bytes]) -> int:
+    """Add a version that is not in use, and return its number."""
     for number in count(max(_claimed(folder), default=0) + 1):
         target = version_folder(folder, number)
         with suppress(FileExistsError):  # Another run has just taken this number.
