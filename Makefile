@@ -33,6 +33,7 @@ bench: .venv/installed-dev
 	$(PIP_INSTALL) --editable '.[bench]'
 	$(BIN)/python -m tests.benchmarks.extraction
 	$(BIN)/python -m tests.benchmarks.identification
+	$(BIN)/python -m tests.benchmarks.export
 	$(BIN)/python -m tests.benchmarks.training
 
 $(BIN)/pip:

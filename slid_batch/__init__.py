@@ -12,6 +12,9 @@ if TYPE_CHECKING:
     from slid_batch.commands.export import export
     from slid_batch.commands.fetch import fetch
     from slid_batch.commands.models import models
+    from slid_batch.commands.one_recording import diarize_audio, identify_audio
+    from slid_batch.commands.report import report
+    from slid_batch.commands.results import open_results
     from slid_batch.commands.sample import sample
     from slid_batch.commands.status import status
     from slid_batch.commands.train import train
@@ -23,19 +26,27 @@ __all__ = [
     "UsageError",
     "cluster",
     "diarize",
+    "diarize_audio",
     "evaluate",
     "export",
     "extract",
     "fetch",
     "identify",
+    "identify_audio",
     "models",
+    "open_results",
+    "report",
     "run",
     "sample",
     "status",
     "train",
 ]
 
-_SHARED_MODULES = dict.fromkeys(("diarize", "extract", "identify", "run"), "corpus_jobs")
+_SHARED_MODULES = {
+    **dict.fromkeys(("diarize", "extract", "identify", "run"), "corpus_jobs"),
+    **dict.fromkeys(("diarize_audio", "identify_audio"), "one_recording"),
+    "open_results": "results",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 import slid_batch
-from slid_batch.cli.options import ConfigFile, Out, Scheduler, Workers, option
+from slid_batch.cli.options import Audio, ConfigFile, Out, Scheduler, Workers, option
 
 app = typer.Typer()
 
@@ -94,11 +94,12 @@ def run(
     max_runtime: MaxRuntime = None,
     dry_run: DryRun = False,
     json: Json = False,
+    audio: Audio = None,
     config: ConfigFile = None,
     workers: Workers = None,
     scheduler: Scheduler = None,
 ) -> None:
-    """The main job: features, languages and speaker turns, from one decoding."""
+    """The main job: features, languages, speaker turns and the report, from one decoding."""
     _start(slid_batch.run, **context.params)
 
 

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 import slid_batch
-from slid_batch.cli.options import ConfigFile, Out, Scheduler, Workers, option
+from slid_batch.cli.options import Audio, ConfigFile, Out, Scheduler, Workers, option
 
 app = typer.Typer()
 
@@ -14,6 +14,14 @@ app = typer.Typer()
 def status(out: Out) -> None:
     """Show what is done, failed and running."""
     print(slid_batch.status(out))
+
+
+@app.command()
+def report(
+    context: typer.Context, out: Out, audio: Audio = None, config: ConfigFile = None
+) -> None:
+    """Write report.html: one page about the corpus, the models and the runs."""
+    print(slid_batch.report(**context.params))
 
 
 @app.command()
@@ -45,8 +53,8 @@ def export(
     languages: Annotated[str | None, option("CODES", "Keep these only, with commas.")] = None,
     min_confidence: Annotated[float | None, option("P", "Drop less certain languages.")] = None,
     agree_with_declared: Annotated[
-        bool, typer.Option("--agree-with-declared", help="Keep only the declared language.")
-    ] = False,
+        bool | None, typer.Option("--agree-with-declared", help="Keep only the declared language.")
+    ] = None,
     min_duration: Annotated[float | None, option("S", "Drop shorter segments.")] = None,
     max_duration: Annotated[float | None, option("S", "Cut longer segments at pauses.")] = None,
     max_clipping: Annotated[
@@ -57,8 +65,9 @@ def export(
         str | None, option("MODE", "keep or remove.  [default: keep for rttm and csv]")
     ] = None,
     cut_audio: Annotated[
-        bool, typer.Option("--cut-audio", help="Point the manifest at a WAV for each segment.")
-    ] = False,
+        bool | None,
+        typer.Option("--cut-audio", help="Point the manifest at a WAV for each segment."),
+    ] = None,
     failure_budget: Annotated[
         float | None, option("SHARE", "Share of the files to cut that may fail.  [default: 0.05]")
     ] = None,

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, TypedDict, Unpack
+from typing import TYPE_CHECKING, Any, TypedDict, Unpack, cast
 
 from slid_batch.config.settings import Config, Settings, load_settings
 from slid_batch.engine.run import Request, run_stages
 from slid_batch.engine.stage import Stage, with_needs
 from slid_batch.engine.store import Store
 from slid_batch.engine.summary import RunSummary
+from slid_batch.errors import FailureBudgetError
 from slid_batch.stages import catalogue
 from slid_batch.storage import Location, PathOrUrl
 
@@ -58,7 +59,7 @@ class DiarizeOptions(SpeechOptions, total=False):
 
 
 class RunOptions(ExtractOptions, IdentifyOptions, DiarizeOptions, total=False):
-    pass
+    audio: bool | None
 
 
 _SECTIONS = {
@@ -68,13 +69,23 @@ _SECTIONS = {
     "speech": ("channels",),
     "identify": ("model", "languages", "min_confidence"),
     "diarize": ("method", "speakers", "min_speakers", "max_speakers", "embedder"),
+    "report": ("audio",),
     "cluster": ("workers", "scheduler"),
 }
 
 
 def run(corpus: PathOrUrl, out: PathOrUrl, **options: Unpack[RunOptions]) -> RunSummary:
-    """Bring every table in `out` up to date with `corpus`, decoding each file once."""
-    return _start("run", corpus, out, catalogue.run_stages, options, RunOptions)
+    """Bring every table in `out` up to date with `corpus` from one decoding, and the report."""
+    from slid_batch.commands.report import end_run
+
+    try:
+        summary = _start("run", corpus, out, catalogue.run_stages, options, RunOptions)
+    except FailureBudgetError as error:
+        end_run(out, cast(RunSummary, error.summary))
+        raise
+    if summary.state != "planned":
+        end_run(out, summary)
+    return summary
 
 
 def extract(corpus: PathOrUrl, out: PathOrUrl, **options: Unpack[ExtractOptions]) -> RunSummary:
@@ -92,6 +103,11 @@ def diarize(corpus: PathOrUrl, out: PathOrUrl, **options: Unpack[DiarizeOptions]
     return _start("diarize", corpus, out, catalogue.diarize_stages, options, DiarizeOptions)
 
 
+def settings_of(options: Mapping[str, Any], remembered: Mapping[str, Any] | None) -> Settings:
+    given = {name: {key: options.get(key) for key in keys} for name, keys in _SECTIONS.items()}
+    return load_settings(options.get("config"), given, remembered=remembered)
+
+
 def _start(
     command: str,
     corpus: PathOrUrl,
@@ -103,9 +119,7 @@ def _start(
     if unknown := options.keys() - accepted.__optional_keys__:
         raise TypeError(f"{command}() got an unexpected keyword argument {min(unknown)!r}")
     store = Store(Location.parse(out))
-    given = {name: {key: options.get(key) for key in keys} for name, keys in _SECTIONS.items()}
-    remembered = store.state().get("settings")
-    settings = load_settings(options.get("config"), given, remembered=remembered)
+    settings = settings_of(options, store.state().get("settings"))
     stages = with_needs(choose_stages(settings, store))
     return run_stages(
         Request(

@@ -12,11 +12,12 @@ from pydantic_core import to_json
 from slid_batch.engine.store import Store
 from slid_batch.errors import UsageError
 from slid_batch.evaluation.diarization import DiarizationScores, Turns, score_recording
-from slid_batch.evaluation.identification import LanguageScores, score_languages
+from slid_batch.evaluation.identification import LanguageScores
 from slid_batch.evaluation.matching import Matches, match_references
 from slid_batch.evaluation.rttm import read_references
 from slid_batch.evaluation.wording import describe_languages, describe_turns, some_of
 from slid_batch.outputs.ids import safe_ids
+from slid_batch.outputs.scores import TRAINED_WARNING, is_trained, language_scores
 from slid_batch.stages.catalogue import read_table
 from slid_batch.stages.identify import LANGUAGES
 from slid_batch.stages.turns import TURNS
@@ -84,30 +85,17 @@ def evaluate(
 
 def _score_languages(store: Store, result: Evaluation) -> None:
     ledger, rows = read_table(store, LANGUAGES)
-    labelled = rows.filter(rows["declared_language"].is_valid())
-    if not len(labelled):
+    result.languages = language_scores(ledger, rows)
+    if result.languages is None:
         return
-    recordings = ledger.rows
-    owners = pc.index_in(labelled["recording_id"], recordings["recording_id"])
-    firsts = pc.list_slice(labelled["candidates"], 0, 1, return_fixed_size_list=True)
-    columns = {
-        "recording_id": labelled["recording_id"],
-        "duration": recordings["duration"].take(owners),
-        "declared": labelled["declared_language"],
-        "answer": pc.struct_field(pc.list_element(firsts, 0), "language"),
-        "confidence": labelled["confidence"],
-        "is_identified": pc.equal(labelled["outcome"], "identified"),
+    left_out = {
+        "no label": len(rows) - result.languages.count,
+        "failed": len(ledger.rows) - len(rows),
     }
-    choices = {language for part in ledger.parts for language in part.identity["languages"]}
-    result.languages = score_languages(pa.table(columns).to_pandas(), choices)
-    left_out = {"no label": len(rows) - len(labelled), "failed": len(recordings) - len(rows)}
     if counts := ", ".join(f"{why} {count:,}" for why, count in left_out.items() if count):
         result.notes.append(f"Recordings whose language was not scored: {counts}.")
-    if any("card" in part.identity["model"] for part in ledger.parts):
-        result.notes.append(
-            "WARNING: the model came from slid train. On the speakers that it was trained on, "
-            "these scores are too high; its metrics.json has those on unseen speakers."
-        )
+    if is_trained(ledger):
+        result.notes.append(f"WARNING: {TRAINED_WARNING}")
 
 
 def _score_turns(

@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from pydantic_core import to_json
 
 from slid_batch.audio.samples import SAMPLE_RATE
+from slid_batch.config.export import ExportSettings
 from slid_batch.config.settings import Config, Options, Settings, load_settings
 from slid_batch.corpus.metadata import metadata_of, read_metadata
 from slid_batch.corpus.reading import read_corpus
@@ -37,13 +38,13 @@ def export(
     by: str | None = None,
     languages: str | Sequence[str] | None = None,
     min_confidence: float | None = None,
-    agree_with_declared: bool = False,
+    agree_with_declared: bool | None = None,
     min_duration: float | None = None,
     max_duration: float | None = None,
     max_clipping: float | None = None,
     min_snr: float | None = None,
     overlap: str | None = None,
-    cut_audio: bool = False,
+    cut_audio: bool | None = None,
     failure_budget: float | None = None,
     config: Config | None = None,
     workers: int | None = None,
@@ -60,36 +61,30 @@ def export(
     """
     format = _one_of("format", format, list(FORMATS))
     store, target = Store.existing(out), Location.parse(dest)
-    by = _choose_unit(store, format, by or ("turn" if overlap else None))
-    if cut_audio and not FORMATS[format].is_for_training:
-        raise UsageError(f"{format} cannot point at cut audio. Use --format audio.")
-    if overlap and by == "recording":
-        raise UsageError("--overlap is for turns. Leave it out, or export --by turn.")
-    usual = "remove" if FORMATS[format].is_for_training and by == "turn" else "keep"
-    names = languages.split(",") if isinstance(languages, str) else languages or ()
-    criteria = Criteria(
-        by_turn=by == "turn",
-        removes_overlap=_one_of("overlap", overlap or usual, ["keep", "remove"]) == "remove",
-        languages=tuple(filter(None, map(str.strip, names))),
-        min_confidence=min_confidence,
-        agree_with_declared=agree_with_declared,
-        min_duration=min_duration,
-        max_duration=max_duration,
-        max_clipping=max_clipping,
-        min_snr=min_snr,
-    )
-    if languages is not None and not criteria.languages:
-        raise UsageError("--languages is empty. Name some, or leave it out to keep all.")
     given: Options = {
         "corpus": {"failure_budget": failure_budget},
         "cluster": {"workers": workers, "scheduler": scheduler},
+        "export": {
+            "by": by,
+            "overlap": overlap,
+            "cut_audio": cut_audio,
+            "languages": languages,
+            "min_confidence": min_confidence,
+            "agree_with_declared": agree_with_declared,
+            "min_duration": min_duration,
+            "max_duration": max_duration,
+            "max_clipping": max_clipping,
+            "min_snr": min_snr,
+        },
     }
     settings = load_settings(config, given, remembered=store.state().get("settings"))
-    summary = ExportSummary(str(target), format, by, files=list(FORMATS[format].files))
+    criteria = _criteria(store, format, settings.export)
+    unit = "turn" if criteria.by_turn else "recording"
+    summary = ExportSummary(str(target), format, unit, files=list(FORMATS[format].files))
     segments = select(store, criteria, summary)
     refuse_bad_destination(target, store, segments.recordings["path"])
     metadata = metadata_of(store.root, segments.recordings)
-    if cut_audio or format == "audio":
+    if settings.export.cut_audio or format == "audio":
         _export_cut(segments, segments.describe(metadata), store, target, settings, client)
     else:
         _export_references(segments, metadata, target)
@@ -103,6 +98,23 @@ def export(
             summary,
         )
     return summary
+
+
+def _criteria(store: Store, format: str, own: ExportSettings) -> Criteria:
+    by = _choose_unit(store, format, own.by or ("turn" if own.overlap else None))
+    if own.cut_audio and not FORMATS[format].is_for_training:
+        raise UsageError(f"{format} cannot point at cut audio. Use --format audio.")
+    if own.overlap and by == "recording":
+        raise UsageError("--overlap is for turns. Leave it out, or export --by turn.")
+    if own.languages == ():
+        raise UsageError("--languages is empty. Name some, or leave it out to keep all.")
+    usual = "remove" if FORMATS[format].is_for_training and by == "turn" else "keep"
+    return Criteria(
+        by_turn=by == "turn",
+        removes_overlap=_one_of("overlap", own.overlap or usual, ["keep", "remove"]) == "remove",
+        languages=own.languages or (),
+        **own.model_dump(exclude={"by", "overlap", "cut_audio", "languages"}),
+    )
 
 
 def _one_of(option: str, value: str, choices: Sequence[str]) -> str:

@@ -105,6 +105,10 @@ class HardwareSettings(Section):
     arithmetic: Literal["auto", "int8", "bfloat16", "float16", "float32"] = "auto"
 
 
+class ReportSettings(Section):
+    audio: bool = True
+
+
 class JobSections(Section):
     corpus: CorpusSettings = CorpusSettings()
     nightly: NightlySettings = NightlySettings()
@@ -114,3 +118,4 @@ class JobSections(Section):
     identify: IdentifySettings = IdentifySettings()
     diarize: DiarizeSettings = DiarizeSettings()
     hardware: HardwareSettings = HardwareSettings()
+    report: ReportSettings = ReportSettings()

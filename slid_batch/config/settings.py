@@ -9,6 +9,7 @@ from typing import Any, Self
 
 from pydantic import Field, ValidationError, model_validator
 
+from slid_batch.config.export import ExportSettings
 from slid_batch.config.jobs import JobSections
 from slid_batch.config.section import Section
 from slid_batch.config.training import TrainingSections
@@ -32,6 +33,7 @@ class ClusterSettings(Section):
 
 class Settings(TrainingSections, JobSections):
     cluster: ClusterSettings = ClusterSettings()
+    export: ExportSettings = ExportSettings()
 
     def remembered(self) -> dict[str, Any]:
         """Return what OUT keeps for its next run: all but the choices made for one command."""

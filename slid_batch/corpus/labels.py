@@ -56,6 +56,14 @@ def spoken_key(language: str) -> str:
     return _SPOKEN_AS.get(key, key)
 
 
+def language_name(language: str) -> str:
+    """Return the English name for a code, and any other text as it is."""
+    is_code = re.fullmatch("[a-z]{2,3}", language) and langcodes.tag_is_valid(language)
+    return (
+        langcodes.Language.get(language, normalize=False).language_name() if is_code else language
+    )
+
+
 def gender_name(typed: str | None) -> str | None:
     text = (typed or "").strip().lower()
     return _GENDERS.get(text, text)

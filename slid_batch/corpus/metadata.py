@@ -13,13 +13,16 @@ from slid_batch.storage import Location
 FOLDER = "metadata"
 KEYS = ("recording_id", "file_version")
 
-_FILE = f"{FOLDER}/manifest-columns.parquet"
 _NOTES = {"slid_batch": json.dumps({"format_version": 1})}
+
+
+def file_in(out: Location) -> Location:
+    return out / FOLDER / "manifest-columns.parquet"
 
 
 def save_metadata(out: Location, metadata: pa.Table | None, *, kept: Sequence[str] = ()) -> None:
     """Replace the table, which is one file, unless it is unchanged. The rows of `kept` ids stay."""
-    file = out / _FILE
+    file = file_in(out)
     if len(kept) and (old := read_metadata(out)) is not None:
         is_kept = pc.field("recording_id").isin(kept)
         tables = [old.filter(is_kept), *([] if metadata is None else [metadata.filter(~is_kept)])]
@@ -36,7 +39,7 @@ def save_metadata(out: Location, metadata: pa.Table | None, *, kept: Sequence[st
 
 
 def read_metadata(out: Location) -> pa.Table | None:
-    file = out / _FILE
+    file = file_in(out)
     try:
         return pq.ParquetFile(pa.BufferReader(file.read_bytes())).read()
     except FileNotFoundError:

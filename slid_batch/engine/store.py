@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import json
 from collections import ChainMap
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -19,7 +19,7 @@ from slid_batch.engine import parts
 from slid_batch.engine.parts import Draft, Part, ledger_table
 from slid_batch.engine.stage import Table
 from slid_batch.errors import SlidError, UsageError
-from slid_batch.storage import Location, PathOrUrl
+from slid_batch.storage import Location, PathOrUrl, Value
 
 Catalogue = Mapping[str, tuple[Table, ...]]
 """The tables of every stage, by its name."""
@@ -96,10 +96,18 @@ class Store:
         self, stage: str, tables: Iterable[Table], *, ledger_columns: Sequence[str] | None = None
     ) -> tuple[Ledger, list[pa.Table]]:
         """Return a stage's ledger and tables as of one moment, even beside a run."""
+
+        def attempt() -> tuple[Ledger, list[pa.Table]]:
+            ledger = self._read_ledger(stage, ledger_columns)
+            return ledger, [parts.read_rows(self.root, ledger.parts, t) for t in tables]
+
+        return self.retrying(attempt)
+
+    def retrying(self, read: Callable[[], Value]) -> Value:
+        """Begin a reading of parts again if a run takes one away."""
         for _ in range(_READ_ATTEMPTS):
             try:
-                ledger = self._read_ledger(stage, ledger_columns)
-                return ledger, [parts.read_rows(self.root, ledger.parts, t) for t in tables]
+                return read()
             except FileNotFoundError as error:  # A run has replaced the part meanwhile.
                 missing = error.filename or error
         raise SlidError(f"{missing} is missing. Run the job that wrote it again, to restore it.")

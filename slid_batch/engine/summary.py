@@ -79,6 +79,8 @@ class RunSummary:
     warnings: list[str] = field(default_factory=list)
     stages: list[StageSummary] = field(default_factory=list)
     work: list[Work] = field(default_factory=list)
+    findings: list[str] = field(default_factory=list)
+    report: str | None = None
 
     @classmethod
     def from_json(cls, text: bytes) -> RunSummary:
@@ -106,7 +108,10 @@ class RunSummary:
         }
         done = ", ".join(f"{count:,} {what}" for what, count in counts.items() if count > 0)
         head = f"{self.recordings:,} {noun} in {self.seconds:.1f} s: {done or 'nothing to do'}"
-        return "\n".join([head, *(f"  {stage}" for stage in self.stages), f"Tables: {self.out}"])
+        lines = [head, *(f"  {stage}" for stage in self.stages), *self.findings]
+        return "\n".join(
+            [*lines, f"Tables: {self.out}", *[f"Report: {self.report}"] * bool(self.report)]
+        )
 
 
 def format_audio(hours: float) -> str:

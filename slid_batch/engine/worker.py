@@ -145,7 +145,7 @@ def _run(stage: Stage, processor: Processor, given: Given, row: Row) -> Result:
         result = processor(given)
     except Exception as error:
         return fault_of(error, row)
-    return _with_damage(result, given.audio.damage) if stage.listens else result
+    return with_damage(result, given.audio.damage) if stage.listens else result
 
 
 def _inherited_fault(stage: Stage, results: Mapping[str, Result]) -> Result | None:
@@ -153,7 +153,7 @@ def _inherited_fault(stage: Stage, results: Mapping[str, Result]) -> Result | No
     return next((result for result in needed if result.status in _FAULTS), None)
 
 
-def _with_damage(result: Result, damage: str | None) -> Result:
+def with_damage(result: Result, damage: str | None) -> Result:
     if damage is None or damage in (result.reason or ""):
         return result
     status = "damaged" if result.status == "ok" else result.status

@@ -29,7 +29,7 @@ class Criteria:
     def __post_init__(self) -> None:
         for name, (least, most) in _BOUNDS.items():
             value = getattr(self, name)
-            if value is not None and not (least <= value <= most and math.isfinite(value)):
+            if value is not None and not least <= value <= most:
                 limit = f"to {most}" if most < math.inf else "up"
                 raise UsageError(
                     f"--{name.replace('_', '-')} is {value:g}. Give a number from {least} {limit}."

@@ -61,11 +61,14 @@ def _turns(store: Store) -> tuple[pa.Table, pa.Table]:
     return recordings, _owned(rows.drop_columns("overlap_seconds"), recordings)
 
 
-def _whole_recordings(store: Store) -> tuple[pa.Table, pa.Table]:
-    """Take the ledger that knows the most recordings, and of those the one that knows best."""
+def fullest_stage(store: Store) -> str:
+    """Return the stage that knows the most recordings, and of those the one that knows best."""
     stages = sorted(store.stages(), key=lambda name: (name != "identify", name != "speech", name))
-    ledgers = (store.ledger(stage).rows for stage in stages or ["identify"])
-    recordings = max(ledgers, key=len).combine_chunks()
+    return max(stages or ["identify"], key=lambda s: sum(p.recordings for p in store.parts(s)))
+
+
+def _whole_recordings(store: Store) -> tuple[pa.Table, pa.Table]:
+    recordings = store.ledger(fullest_stage(store)).rows.combine_chunks()
     count = len(recordings)
     blanks = {
         name: pa.nulls(count, TURNS.schema.field(name).type) for name in ("speaker", *_VERDICT)

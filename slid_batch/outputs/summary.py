@@ -29,9 +29,12 @@ class ExportSummary:
     def __str__(self) -> str:
         total = self.hours + sum(self.dropped_hours.values())
         lines = [
-            f"Kept {_time(self.hours)} of {_time(total)}, by {self.by}: "
+            f"Kept {format_time(self.hours)} of {format_time(total)}, by {self.by}: "
             f"{_count(self.segments, 'segment')} of {_count(self.recordings, 'recording')}",
-            *(f"  dropped {_time(hours)}: {why}" for why, hours in self.dropped_hours.items()),
+            *(
+                f"  dropped {format_time(hours)}: {why}"
+                for why, hours in self.dropped_hours.items()
+            ),
             *(
                 f"  skipped {_count(n, 'recording')}: {s}"
                 for s, n in self.skipped_recordings.items()
@@ -47,7 +50,7 @@ def _count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def _time(hours: float) -> str:
+def format_time(hours: float) -> str:
     if hours >= 1:
         return f"{hours:,.2f} h"
     return f"{hours * 60:.1f} min" if hours * 60 >= 1 else f"{hours * 3600:.1f} s"

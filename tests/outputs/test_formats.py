@@ -119,4 +119,4 @@ def test_names_stay_text_and_inside_dest(tmp_path, client):
 def test_an_export_that_keeps_nothing_says_why(out, client, name):
     _, summary = export(out, client, format=name, languages="French", max_duration=5, min_snr=3)
     assert summary.segments == 0
-    assert "Nothing is in French. Found: de, en, it." in str(summary)
+    assert "Nothing is in french. Found: de, en, it." in str(summary)

@@ -77,7 +77,7 @@ def test_plain_turns_take_the_recordings_language_or_else_the_declared(tmp_path)
         ({"format": "rttm", "by": "recording"}, "RTTM holds turns"),
         ({"cut_audio": True}, "--format audio"),
         ({"min_confidence": 90}, "from 0 to 1"),
-        ({"max_duration": float("nan")}, "from 1 up"),
+        ({"max_duration": float("nan")}, "finite"),
         ({"min_duration": 5, "max_duration": 2}, "nothing could be kept"),
         ({"languages": ""}, "is empty"),
     ],
