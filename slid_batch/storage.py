@@ -7,6 +7,7 @@ import os
 import posixpath
 import re
 import shutil
+import sys
 import tempfile
 import uuid
 from collections.abc import Callable, Iterable, Iterator
@@ -19,7 +20,7 @@ from typing import BinaryIO, TypeVar, cast
 import fsspec
 from fsspec.implementations.local import LocalFileSystem
 
-from slid_batch.errors import UsageError
+from slid_batch.errors import SlidError, UsageError
 
 PathOrUrl = str | os.PathLike[str]
 Item = TypeVar("Item")
@@ -49,6 +50,22 @@ def redact_message(text: str) -> str:
         if _SECRET_NAME.search(name) and len(value) >= _SHORTEST_SECRET and value[0] != "/":
             text = text.replace(value, f"${name}")
     return redact(text)
+
+
+def storage_faults() -> tuple[type[Exception], ...]:
+    """s3fs lets through botocore's own errors, such as those of a server that does not answer."""
+    botocore = sys.modules.get("botocore.exceptions")
+    return (OSError, botocore.BotoCoreError) if botocore else (OSError,)
+
+
+@contextmanager
+def naming_faults(action: str, place: Location) -> Iterator[None]:
+    """A server's error seldom says what was asked of it."""
+    try:
+        yield
+    except storage_faults() as error:
+        kind = UsageError if isinstance(error, FileNotFoundError) else SlidError
+        raise kind(redact_message(f"cannot {action} {place}: {error}")) from error
 
 
 @dataclass(frozen=True)

@@ -68,7 +68,7 @@ def slid(*arguments, status=0, **options):
 
 
 def table(out, folder):
-    frame = pd.read_parquet(Path(out) / folder)
+    frame = pd.read_parquet(f"{out}/{folder}")
     frame = frame.astype(dict.fromkeys(frame.select_dtypes("category"), "str"))
     keys = [key for key in ("recording_id", "stage", "start", "speaker") if key in frame]
     return frame.sort_values(keys, ignore_index=True)

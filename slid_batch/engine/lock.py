@@ -21,7 +21,7 @@ import psutil
 
 from slid_batch.engine.store import Store
 from slid_batch.errors import SlidError
-from slid_batch.storage import Location
+from slid_batch.storage import Location, naming_faults, storage_faults
 
 HEARTBEAT_SECONDS = 15
 LEASE_SECONDS = 120
@@ -106,16 +106,17 @@ def hold(store: Store, run_id: str) -> Iterator[Lease]:
 
     def keep_beating() -> None:
         while not stopped.wait(HEARTBEAT_SECONDS):
-            with suppress(Exception):  # The next beat may get through; `check` finds out.
+            with suppress(*storage_faults()):  # The next beat may get through; `check` finds out.
                 lease.renew()
 
     with ExitStack() as stack:
-        if store.root.is_local:
+        with naming_faults("write to", store.root):
             try:
-                stack.enter_context(filelock.FileLock((store.private / "lock").path, timeout=0))
+                if store.root.is_local:
+                    stack.enter_context(filelock.FileLock((store.private / "lock").path, timeout=0))
             except filelock.Timeout:
                 raise _busy(store) from None
-        lease = Lease(store, run_id)
+            lease = Lease(store, run_id)
         heart = threading.Thread(target=keep_beating, daemon=True)
         heart.start()
         try:
@@ -123,7 +124,7 @@ def hold(store: Store, run_id: str) -> Iterator[Lease]:
         finally:
             stopped.set()
             heart.join()
-            with suppress(OSError):  # It lapses by itself.
+            with suppress(*storage_faults()):  # It lapses by itself.
                 lease.release()
 
 

@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+import asyncio
 import importlib.metadata
 import uuid
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
+
+import pyarrow as pa
 
 from slid_batch import __version__
+from slid_batch.corpus.recordings import locate
 from slid_batch.engine import dispatch, worker
 from slid_batch.engine.stage import Stage
 from slid_batch.engine.worker import Job
@@ -18,7 +22,7 @@ from slid_batch.storage import Location
 if TYPE_CHECKING:
     from distributed import Client
 
-_WORKERS_NAMED = 5
+_WORKERS_NAMED, _FILES_TRIED = 5, 8
 
 
 def check_versions(client: Client) -> None:
@@ -35,10 +39,13 @@ def check_versions(client: Client) -> None:
     )
 
 
-def check_access(client: Client, job: Job) -> None:
-    token = job.staging / "token"
+def check_access(client: Client, job: Job, work: pa.Table) -> None:
+    """Workers need the audio, not a manifest; and this OUT, not a folder of the same name."""
+    listed = work["location"].filter(work["file_version"].is_valid())
+    spread = listed[:: len(listed) // _FILES_TRIED + 1].to_pylist()
+    files, token = [locate(job.corpus, location) for location in spread], job.staging / "token"
     token.write_bytes(b"")
-    answers = client.run(_access_problem_off_loop, job.corpus, job.out, token, on_error="return")
+    answers = client.run(_access_problem_off_loop, files, job.out, token, on_error="return")
     _refuse({a: str(found) for a, found in answers.items() if not _is_fine_or_gone(found)})
 
 
@@ -65,17 +72,16 @@ def _is_fine_or_gone(answer: object) -> bool:
     return answer is None or isinstance(answer, OSError)
 
 
-async def _access_problem_off_loop(corpus: Location, out: Location, token: Location) -> str | None:
+async def _access_problem_off_loop(*places: Any) -> str | None:
     """`Client.run` uses the worker's event loop, which a slow mount must not hold up."""
-    import asyncio
-
-    return await asyncio.to_thread(_access_problem, corpus, out, token)
+    return await asyncio.to_thread(_access_problem, *places)
 
 
-def _access_problem(corpus: Location, out: Location, token: Location) -> str | None:
+def _access_problem(files: Sequence[Location], out: Location, token: Location) -> str | None:
+    if files and not any(file.exists() for file in files):
+        return f"cannot reach CORPUS: there is no {files[0]}"
     probe = token.parent / uuid.uuid4().hex
     steps = {
-        f"cannot reach CORPUS, {corpus}": lambda: corpus.fs.info(corpus.path),
         f"cannot see what this run wrote to OUT, {out}": token.read_bytes,
         f"cannot write to OUT, {out}": lambda: probe.write_bytes(b""),
     }

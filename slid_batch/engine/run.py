@@ -27,7 +27,7 @@ from slid_batch.engine.store import Catalogue, Ledger, Store
 from slid_batch.engine.summary import RunSummary, StageSummary
 from slid_batch.engine.worker import Job
 from slid_batch.errors import FailureBudgetError
-from slid_batch.storage import Location
+from slid_batch.storage import Location, naming_faults
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -54,9 +54,10 @@ class Request:
 def run_stages(request: Request) -> RunSummary:
     """Bring OUT up to date with the corpus. A cluster starts only if there is work for it."""
     started, store, settings = time.time(), request.store, request.settings
-    corpus = request.listing or read_corpus(
-        request.corpus, layout=settings.corpus.layout, out=store.root
-    )
+    with naming_faults("read", request.corpus):
+        corpus = request.listing or read_corpus(
+            request.corpus, layout=settings.corpus.layout, out=store.root
+        )
     if not len(corpus.recordings):
         refuse_swapped_arguments(request.corpus)
     summary = RunSummary(new_run_id(), request.command, str(request.corpus), str(store.root))
@@ -210,7 +211,7 @@ class _Run(ExitStack):
         self._client = self.enter_context(cluster)
         if not self._is_local:
             preflight.check_versions(self._client)
-            preflight.check_access(self._client, self._job)
+            preflight.check_access(self._client, self._job, plan.work)
         return self._client
 
 

@@ -17,7 +17,7 @@ from slid_batch.config.settings import Settings
 from slid_batch.engine.metrics import prometheus_text
 from slid_batch.engine.store import Store
 from slid_batch.engine.summary import RunSummary
-from slid_batch.storage import Location, redact, redact_message
+from slid_batch.storage import Location, redact, redact_message, storage_faults
 
 _log = logging.getLogger(__name__)
 _FILES = ("settings.json", "summary.json", "log")
@@ -66,7 +66,7 @@ class RunFolder:
             self.summary.error = redact_message(str(error)) or None
         self.summary.seconds = time.monotonic() - self._started
         self.save(f"{self.summary.state}: {self.summary.error or self.summary}")
-        with suppress(OSError):  # The tables are complete, or a graver error is on its way.
+        with suppress(*storage_faults()):  # The tables are complete, or a graver error follows.
             (self._out / "metrics.prom").write_bytes(prometheus_text(self.summary))
             self._prune()
 
@@ -87,7 +87,7 @@ class RunFolder:
     def save(self, line: str) -> None:
         """Add a line to the log, and write the folder. The job goes on if that fails."""
         self.note(line)
-        with self._saving, suppress(OSError):
+        with self._saving, suppress(*storage_faults()):
             if self.summary.state == "running":
                 self.summary.seconds = time.monotonic() - self._started
             (self._folder / "summary.json").write_bytes(self.summary.to_json().encode())

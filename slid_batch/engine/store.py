@@ -19,7 +19,7 @@ from slid_batch.engine import parts
 from slid_batch.engine.parts import Draft, Part, ledger_table
 from slid_batch.engine.stage import Table
 from slid_batch.errors import SlidError, UsageError
-from slid_batch.storage import Location, PathOrUrl, Value
+from slid_batch.storage import Location, PathOrUrl, Value, naming_faults, storage_faults
 
 Catalogue = Mapping[str, tuple[Table, ...]]
 """The tables of every stage, by its name."""
@@ -67,6 +67,9 @@ class Store:
             return {}
         except NotADirectoryError:
             raise UsageError(f"{self.root} is a file. OUT must be a folder.") from None
+        except storage_faults():
+            with naming_faults("read", self.root):
+                raise
         except ValueError:
             raise SlidError(
                 f"{self._state_file} is damaged. Delete it, and run again with all your options."

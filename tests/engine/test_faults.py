@@ -1,6 +1,8 @@
 """One bad file costs one file, and a killed run costs only its unfinished shards."""
 
+import errno
 import os
+import signal
 import subprocess
 import time
 
@@ -19,9 +21,18 @@ from slid_batch.engine.stage import Result, Stage
 from slid_batch.engine.store import Store
 from slid_batch.storage import Location
 from tests.helpers import SLID, assert_same_tables, ledger, slid, write_voice
+from tests.servers import on_opening_audio, with_startup_code
 
 
-def test_files_that_raise_or_kill_their_worker_cost_only_themselves(tmp_path):
+def copies(folder, count, seconds=1.2):
+    write_voice(folder.parent / "take", seconds)
+    folder.mkdir()
+    for index in range(count):
+        os.link(folder.parent / "take", folder / f"{index}.wav")
+    return folder
+
+
+def run_stage(tmp_path, process, client=None):
     class Brittle(Stage):
         name, tables, cpu_seconds_per_hour = "brittle", (), 400
 
@@ -29,52 +40,98 @@ def test_files_that_raise_or_kill_their_worker_cost_only_themselves(tmp_path):
             return {}
 
         def load(self):
-            def process(given):
-                audio = given.audio
-                if audio.duration == 2:
-                    os._exit(1)
-                if audio.duration in (3, 4):
-                    raise ValueError("odd") if audio.duration == 3 else OSError("share is down")
-                return Result()
-
             return process
 
-    for index, seconds in enumerate([1, 1, 2, 1, 3, 1, 4, 1]):
-        write_voice(tmp_path / f"corpus/{index}.wav", seconds)
     settings = Settings.model_validate({"corpus": {"failure_budget": 1}})
     corpus, store = Location.parse(tmp_path / "corpus"), Store(Location.parse(tmp_path / "out"))
-    request = Request("test", corpus, store, [Brittle()], {"brittle": ()}, settings)
-    run_stages(request)
+    return run_stages(
+        Request("test", corpus, store, [Brittle()], {"brittle": ()}, settings, client)
+    )
+
+
+def test_only_an_error_about_the_file_itself_fails_it(tmp_path, client):
+    def process(given):
+        errors = {
+            2: ValueError("odd"),
+            3: OSError(errno.ENOSPC, "No space left on device"),
+            4: RuntimeError("DefaultCPUAllocator: can't allocate memory"),
+        }
+        if error := errors.get(given.audio.duration):
+            raise error
+        return Result()
+
+    for seconds in range(1, 5):
+        write_voice(tmp_path / f"corpus/{seconds}.wav", seconds)
+    run_stage(tmp_path, process, client)
     statuses = ledger(tmp_path / "out", "brittle").status
-    assert len(statuses) == 8
-    assert dict(statuses[statuses != "ok"]) == {
-        "2.wav": "failed",
-        "4.wav": "failed",
-        "6.wav": "deferred",
-    }
-    assert run_stages(request).processed == 1
+    assert list(statuses) == ["ok", "failed", "deferred", "deferred"]
+    assert run_stage(tmp_path, process, client).processed == 2
 
 
-@pytest.mark.parametrize("stop", ["kill", "terminate"])
+def test_three_files_that_crash_or_hang_among_a_thousand_fail_alone(tmp_path):
+    corpus, out = copies(tmp_path / "corpus", 1000), tmp_path / "out"
+    faults = """
+if name == "17.wav": ctypes.string_at(0)
+if name == "18.wav": time.sleep(9999)
+if name == "640.wav": ctypes.PyDLL(None).sleep(9999)  # This holds the interpreter's lock.
+"""
+    environment = with_startup_code(tmp_path / "faults", on_opening_audio(faults))
+    (config := tmp_path / "quick.toml").write_text("nightly.hang_time = 1")
+    slid("extract", corpus, out, "--config", config, env=environment)
+    rows = ledger(out)
+    assert set(rows.index[rows.status != "ok"]) == {"17.wav", "18.wav", "640.wav"}
+    assert dict(rows.status.value_counts()) == {"ok": 997, "failed": 3}
+    assert rows.reason["18.wav"] == "it hangs the worker"
+    assert "1,000 up to date" in slid("extract", corpus, out, env=environment).stdout
+    assert "3 processed" in slid("extract", corpus, out, "--retry-failed").stdout
+    assert set(ledger(out).status) == {"ok"}
+
+
+def test_workers_that_die_of_every_file_blame_none(tmp_path):
+    copies(tmp_path / "corpus", 2)
+    with pytest.raises(slid_batch.SlidError, match="no file is the cause"):
+        run_stage(tmp_path, lambda _: os._exit(1))
+    assert not list((tmp_path / "out").glob("recordings/*/*"))
+
+
+def test_a_full_disk_under_out_fails_the_job_and_no_file(tmp_path):
+    corpus, out = copies(tmp_path / "corpus", 3), tmp_path / "out"
+    full = """
+import os, sys
+def hook(event, arguments):
+    if event == "os.rename" and len(os.path.basename(arguments[1])) == 32:
+        raise OSError(28, "No space left on device")
+sys.addaudithook(hook)
+"""
+    done = slid("extract", corpus, out, status=1, env=with_startup_code(tmp_path / "full", full))
+    assert "No space left on device" in done.stderr
+    assert not list(out.glob("recordings/*/*"))
+
+
+@pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGTERM, signal.SIGINT])
 def test_a_stopped_run_keeps_its_work_leaves_no_process_and_converges(tmp_path, client, stop):
-    write_voice(tmp_path / "take.wav", 60)
-    (corpus := tmp_path / "corpus").mkdir()
-    for index in range(400):
-        os.link(tmp_path / "take.wav", corpus / f"{index}.wav")
-    out = tmp_path / "out"
-    job = psutil.Popen([SLID, "extract", corpus, out, "--workers", "1"], stderr=subprocess.PIPE)
+    corpus, out = copies(tmp_path / "corpus", 300, seconds=30), tmp_path / "out"
+    # The last file hangs, so that the run is still there to stop, and its worker does not yield.
+    stuck = on_opening_audio('if name == "99.wav": time.sleep(9999)')
+    job = psutil.Popen(
+        [SLID, "extract", corpus, out, "--workers", "1"],
+        stderr=subprocess.PIPE,
+        env=with_startup_code(tmp_path / "stuck", stuck),
+        start_new_session=True,
+    )
     while not list(out.glob("recordings/*/*.parquet")):
         assert job.poll() is None, job.stderr.read()
         time.sleep(0.005)
     family = job.children(recursive=True)
     sockets = [s for process in (job, *family) for s in process.net_connections()]
     assert {s.laddr.ip for s in sockets} == {"127.0.0.1"}
-    getattr(job, stop)()
+    (os.killpg if stop == signal.SIGINT else os.kill)(job.pid, stop)  # As a terminal does.
     assert b"Traceback" not in job.communicate(timeout=30)[1]
+    assert job.returncode in (-signal.SIGKILL, 128 + stop)
     _, alive = psutil.wait_procs(family, timeout=3)
     assert all(process.status() == psutil.STATUS_ZOMBIE for process in alive)
     assert "interrupted" in slid("status", out).stdout
-    assert 0 < slid_batch.extract(corpus, out, client=client).processed < 400
+    assert 0 < slid_batch.extract(corpus, out, client=client).processed < 300
     slid_batch.extract(corpus, tmp_path / "fresh", client=client)
     assert_same_tables(out, tmp_path / "fresh")
     assert not (out / ".slid/staging").exists()

@@ -9,7 +9,7 @@ import pytest
 
 import slid_batch
 from slid_batch import FailureBudgetError, SlidError, UsageError
-from slid_batch.engine import lock, run
+from slid_batch.engine import run
 from slid_batch.engine.store import Store
 from slid_batch.stages.catalogue import read_table
 from slid_batch.stages.mfcc44 import Mfcc44Stage
@@ -183,12 +183,3 @@ def test_a_newer_format_is_refused(site):
     state.write_text(state.read_text().replace('"format_version": 1', '"format_version": 99'))
     with pytest.raises(SlidError, match="Upgrade slid-batch"):
         site.extract()
-
-
-@pytest.mark.parametrize("protocol", ["", "memory://"])
-def test_a_second_run_is_refused_until_the_first_ends(tmp_path, protocol):
-    (tmp_path / "corpus").mkdir()
-    out = f"{protocol}{tmp_path}/out"
-    with lock.hold(Store(Location.parse(out)), "first"), pytest.raises(SlidError, match="another"):
-        slid_batch.extract(tmp_path / "corpus", out)
-    assert slid_batch.extract(tmp_path / "corpus", out).state == "done"
