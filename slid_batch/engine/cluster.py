@@ -12,7 +12,7 @@ import tempfile
 import warnings
 from collections.abc import Iterator, Sequence
 from concurrent.futures import CancelledError
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from importlib.machinery import ModuleSpec
 from typing import TYPE_CHECKING
 from unittest.mock import patch
@@ -88,7 +88,7 @@ def _connect_to(scheduler: str, settings: ClusterSettings) -> Iterator[Client]:
     if given and not address.startswith("tls://"):
         raise UsageError(f"TLS is configured, and {shown} is not a tls:// address.")
     with (
-        _silenced(logging.getLogger("distributed")),
+        _silenced(),
         warnings.catch_warnings(action="ignore", category=VersionMismatchWarning),
     ):
         try:
@@ -147,7 +147,7 @@ def _local_cluster(
     workers = min(workers or max(fitting, 1), most_workers)
     routes = ["distributed.http.statics"] if with_dashboard else []
     with (
-        _silenced(logging.getLogger("distributed")),
+        _silenced(),
         dask.config.set({**_DASK_SETTINGS, "distributed.worker.multiprocessing-method": method}),
         dask.config.set({"distributed.scheduler.http.routes": routes}),
         # Workers would otherwise run the user's script again, unless it guards its entry point.
@@ -172,14 +172,13 @@ def _local_cluster(
 
 
 @contextmanager
-def _silenced(logger: logging.Logger) -> Iterator[None]:
+def _silenced() -> Iterator[None]:
     """`silence_logs` misses the handlers of a program that has set up logging for itself."""
-    level = logger.level
-    logger.setLevel(logging.CRITICAL)
-    try:
+    with ExitStack() as stack:
+        for logger in map(logging.getLogger, ("distributed", "distributed.client")):
+            stack.callback(logger.setLevel, logger.level)
+            logger.setLevel(logging.CRITICAL)
         yield
-    finally:
-        logger.setLevel(level)
 
 
 def _start_fork_server(preload: Sequence[str]) -> str:
@@ -188,7 +187,8 @@ def _start_fork_server(preload: Sequence[str]) -> str:
         return "spawn"
     from multiprocessing import forkserver
 
-    forkserver.set_forkserver_preload(["distributed", "pandas", *preload])
+    first = ["slid_batch.engine.uninterruptible", "distributed", "pandas"]
+    forkserver.set_forkserver_preload([*first, *preload])
     with patch.dict(os.environ, _WORKER_ENVIRONMENT):
         forkserver.ensure_running()
     return "forkserver"

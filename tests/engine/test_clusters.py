@@ -82,7 +82,7 @@ def test_unfit_workers_are_named_before_anything_changes(tmp_path, corpus, clien
     def age():
         import importlib.metadata
 
-        importlib.metadata.Distribution.version = "0.0.1"
+        importlib.metadata.version = lambda _: "0.0.1"
 
     def refusal(function, *arguments):
         user.run(function, *arguments)

@@ -44,7 +44,7 @@ def test_max_runtime_takes_the_newest_and_accounts_for_the_rest(tmp_path, client
     corpus = corpus.rename(tmp_path / "quick")
     assert slid_batch.extract(corpus, out, client=client).processed == summary.postponed
     assert set(ledger(out).status) == {"ok"}
-    assert "max_runtime" not in (out / ".slid/state.json").read_text()
+    assert '"max_runtime"' not in (out / ".slid/state.json").read_text()
 
 
 @pytest.mark.parametrize("runtime", ["soon", "-5m", "0", "nan"])
