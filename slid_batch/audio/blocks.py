@@ -7,9 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from slid_batch.audio.samples import Floats
-from slid_batch.errors import DecodeError
 
-LOWEST_RATE, HIGHEST_RATE = 1_000, 3_072_000
 # Full scale is 1, but some programs write floats on the scale of 16-bit integers.
 LARGEST_SAMPLE = 65_536.0
 
@@ -26,7 +24,7 @@ class Block(NamedTuple):
 
     @classmethod
     def silent(cls, length: int, *, channels: int, rate: int) -> Self:
-        return cls([np.zeros(length, np.float32) for _ in range(channels)], rate)
+        return cls([np.zeros(length, np.float32)] * channels, rate)
 
 
 class Damage:
@@ -47,16 +45,9 @@ class Damage:
         return "; ".join(self._notes) or None
 
 
-def checked_rate(rate: int) -> int:
-    """Refuse a rate that only a broken header states: resampling from it could fill the disk."""
-    if not LOWEST_RATE <= rate <= HIGHEST_RATE:
-        raise DecodeError(f"the sample rate of {rate} Hz is not plausible")
-    return rate
-
-
 def silence(length: int, *, channels: int, rate: int) -> Iterator[Block]:
     """Yield `length` samples of silence, a second at a time."""
-    for start in range(0, length, checked_rate(rate)):
+    for start in range(0, length, rate):
         yield Block.silent(min(rate, length - start), channels=channels, rate=rate)
 
 

@@ -8,8 +8,9 @@ from typing import BinaryIO
 
 import numpy as np
 
-from slid_batch.audio.blocks import Block, Damage, checked_rate, to_floats
+from slid_batch.audio.blocks import Block, Damage, to_floats
 from slid_batch.audio.downmix import Downmix
+from slid_batch.audio.limits import within_limits
 from slid_batch.audio.readers import read_blocks
 from slid_batch.audio.resample import resample
 from slid_batch.audio.samples import MOST_TRACKS, SAMPLE_RATE, Audio, Floats, Samples
@@ -33,11 +34,12 @@ def decode(
     Long audio is kept in a temporary file under `scratch`. If the rate or the channels change
     on the way, the result names the first. Decoding stops soon after `at_least` seconds.
 
-    Raises DecodeError if the content is not audio. Errors of `file` and of the scratch disk
-    come out as they are.
+    Raises DecodeError if the content is not audio, or is past a limit. Errors of `file` and of
+    the scratch disk come out as they are.
     """
-    damage = Damage()
-    with closing(read_blocks(Source(file), extension, damage)) as blocks:
+    damage, source = Damage(), Source(file)
+    with closing(read_blocks(source, extension, damage)) as unchecked:
+        blocks = within_limits(unchecked, source.size)
         first = next(blocks, None)
         if first is None:
             raise DecodeError("the file ends inside its header")
@@ -66,7 +68,7 @@ def _mixed(blocks: Iterable[Block], tracks: int, damage: Damage) -> Iterator[tup
     downmix = Downmix()
     for raw, rate in blocks:
         channels = [to_floats(channel, damage) for channel in raw]
-        mix = downmix(channels, checked_rate(rate))
+        mix = downmix(channels, rate)
         if tracks:
             own = channels if len(channels) == tracks else [mix] * tracks
             mix = np.column_stack([mix, *own])

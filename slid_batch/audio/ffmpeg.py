@@ -9,6 +9,7 @@ from av.stream import Discard
 
 from slid_batch.audio.blocks import Block, Damage, silence
 from slid_batch.audio.feeds import Feed
+from slid_batch.audio.limits import check_format, check_stated_length
 from slid_batch.audio.regroup import Regrouper
 from slid_batch.audio.tags import ANY_TAG
 from slid_batch.audio.timeline import Timeline
@@ -32,6 +33,7 @@ _HAS_TIMESTAMPS = {*_GAP_MEANS_LOSS, "matroska", "mov", "mpeg", "mpegts", "flv",
 _FIRST_PAUSE_TYPE = {"amr_nb": 8, "amr_wb": 9}
 _AMR_FRAMES_PER_SECOND = 50
 _BLOCK_SECONDS = 4.0
+_MOST_BLOCK_SAMPLES = 1 << 22
 _MOST_READ_ERRORS_IN_A_ROW = 100
 
 
@@ -78,6 +80,13 @@ def _read_stream(
     name = container.format.name.partition(",")[0]
     tick = float(stream.time_base or 0)
     stated_seconds = (stream.duration or 0) * tick if name in _STATES_SAMPLE_COUNT else 0
+    codec = stream.codec_context
+    if codec.sample_rate:  # Some codecs tell it only with their first frame.
+        check_format(codec.sample_rate, codec.channels)
+    check_stated_length(stated_seconds or _rough_seconds(container, stream, name))
+    block_seconds = min(
+        _BLOCK_SECONDS, _MOST_BLOCK_SAMPLES / (codec.sample_rate * codec.channels or 1)
+    )
     timeline = Timeline()
     regrouper = Regrouper()
     total = taken = 0.0
@@ -95,15 +104,27 @@ def _read_stream(
             yield from silence(round(gap * rate), channels=frame.layout.nb_channels, rate=rate)
         regrouper.add(frame)
         total += seconds
-        if total - taken >= _BLOCK_SECONDS:
+        if total - taken >= block_seconds:
             yield from regrouper.take()
             taken = total
     yield from regrouper.take()
     if total < stated_seconds - 0.01:
         damage.note(Damage.CUT_OFF)
     if not total:
-        codec = stream.codec_context
         yield Block.silent(0, channels=max(codec.channels, 1), rate=codec.sample_rate)
+
+
+def _rough_seconds(container: InputContainer, stream: av.AudioStream, name: str) -> float:
+    """Return about the length that the file states, or 0 where FFmpeg could only guess."""
+    codec = stream.codec_context
+    # A capture of a live stream counts its duration from the start of the broadcast.
+    if name == "mov":
+        return ((stream.duration or 0) - (stream.start_time or 0)) * float(stream.time_base or 0)
+    if name == "matroska":
+        return ((container.duration or 0) - (container.start_time or 0)) / av.time_base
+    if codec.name.startswith("pcm_") and codec.bit_rate and len(container.streams) == 1:
+        return 8 * container.size / codec.bit_rate
+    return 0
 
 
 def _frames(

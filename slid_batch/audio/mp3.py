@@ -7,6 +7,7 @@ from typing import cast
 import av
 
 from slid_batch.audio.blocks import Block, Damage, silence
+from slid_batch.audio.limits import check_stated_length
 from slid_batch.audio.mp3_frames import (
     LONGEST_FRAME,
     Contents,
@@ -48,6 +49,7 @@ class _Part:
     def blocks(self) -> Iterator[Block]:
         """Yield the audio without the samples that the codec added at its ends."""
         stated, lead_in, lead_out = self._contents
+        check_stated_length((stated or 0) * self._kind.frame_samples / self._kind.rate)
         yield Block.silent(0, channels=self._channels, rate=self._kind.rate)
         position = 0
         end = stated * self._kind.frame_samples - lead_out if stated else sys.maxsize

@@ -6,6 +6,7 @@ from collections.abc import Generator, Iterator
 from slid_batch.audio.blocks import Block, Damage
 from slid_batch.audio.feeds import PieceFeed, SeekableFeed
 from slid_batch.audio.formats import HEADERLESS, normalise
+from slid_batch.audio.limits import check_stated_length
 from slid_batch.audio.mp3_frames import starts_stream
 from slid_batch.audio.ogg import OGG, empty_opus, links
 from slid_batch.audio.source import Source
@@ -74,6 +75,7 @@ def _read_with_codec(
                     raise
                 damage.note(Damage.UNDECODABLE)
     elif not has_signature and (raw := HEADERLESS.get(normalise(extension))):
+        check_stated_length(source.size / raw.bytes_per_second)
         options = {"sample_rate": str(raw.sample_rate)} if raw.sample_rate else {}
         yield from read_container(SeekableFeed(source), damage, demuxer=raw.demuxer, **options)
     else:

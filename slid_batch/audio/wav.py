@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from slid_batch.audio.blocks import Block, checked_rate
+from slid_batch.audio.blocks import Block
+from slid_batch.audio.limits import check_format, check_stated_length
 from slid_batch.audio.source import Source
 from slid_batch.audio.truncation import is_placeholder
 
@@ -66,6 +67,7 @@ def read_wav(source: Source, wav: Wav) -> Iterator[Block]:
     """Yield the samples of a file whose `dtype` is known."""
     dtype = np.dtype(wav.dtype)
     frame_bytes = dtype.itemsize * wav.channels
+    check_stated_length((wav.end - wav.start) / frame_bytes / wav.rate)
     step = _BLOCK_SAMPLES // wav.channels * frame_bytes
     end = wav.end - (wav.end - wav.start) % frame_bytes
     for offset in range(wav.start, max(end, wav.start + 1), step):
@@ -75,6 +77,7 @@ def read_wav(source: Source, wav: Wav) -> Iterator[Block]:
 
 def _describe(source: Source, fmt: bytes, *, start: int, size: int) -> Wav:
     codec, channels, rate, _, frame_bytes, bits = struct.unpack_from("<HHIIHH", fmt)
+    check_format(rate, channels)
     if codec == _EXTENSIBLE:
         codec = int.from_bytes(fmt[24:26], "little")
     packed = channels > 0 and frame_bytes * 8 == channels * bits
@@ -92,7 +95,7 @@ def _describe(source: Source, fmt: bytes, *, start: int, size: int) -> Wav:
         unfinished = size == 0 or source.size - end > _MOST_PADDING
         if unfinished and not joined and not _is_metadata(source, end):
             end = source.size
-    return Wav(checked_rate(rate), channels, dtype, start, end, cut_off, joined)
+    return Wav(rate, channels, dtype, start, end, cut_off, joined)
 
 
 def _is_metadata(source: Source, offset: int) -> bool:
