@@ -34,6 +34,7 @@ bench: .venv/installed-dev
 	$(BIN)/python -m tests.benchmarks.extraction
 	$(BIN)/python -m tests.benchmarks.identification
 	$(BIN)/python -m tests.benchmarks.export
+	$(BIN)/python -m tests.benchmarks.manifests
 	$(BIN)/python -m tests.benchmarks.training
 
 $(BIN)/pip:

@@ -27,21 +27,23 @@ def verdict(recording_id, language, confidence=0.95):
         "recording_id": recording_id,
         "language": language if is_sure else None,
         "confidence": confidence,
+        "start": 0.0,
+        "end": 2.0,
         "outcome": "identified" if is_sure else "unknown",
         "candidates": [{"language": language, "probability": confidence}],
     }
 
 
-def publish(store, stage, ledger, rows, identity):
-    """`rows` are those of the stage's first table."""
+def publish(store, stage, ledger, tables, identity):
+    """`tables` hold the rows of the stage's first tables."""
     part = Part(stage, f"{new_run_id()}-000000", (), identity)
-    contents = [(CATALOGUE[stage][0], rows)]
+    contents = list(zip(CATALOGUE[stage], tables, strict=False))
     draft = write_draft(store.staging, part, ledger=ledger, contents=contents, recordings=ledger)
     store.publish(draft, store.staging)
 
 
 def write_results(corpus, out, *, layout="", statuses=None, model=None, **stages):
-    """Each keyword is a stage, with the rows of its first table."""
+    """Each keyword is a stage, with the rows of its first table. A verdict is a span too."""
     store, location = Store(Location.parse(out)), Location.parse(corpus)
     listing = read_corpus(location, layout=layout, out=store.root)
     save_metadata(store.root, listing.metadata)
@@ -61,8 +63,8 @@ def write_results(corpus, out, *, layout="", statuses=None, model=None, **stages
     identity = {"languages": ["de", "en", "it", "no"], "model": model or {}}
     for stage, rows in stages.items():
         ledger = pa.Table.from_pylist(entries, ledger_table(stage).schema)
-        publish(
-            store, stage, ledger, pa.Table.from_pylist(rows, CATALOGUE[stage][0].schema), identity
-        )
+        tables = [pa.Table.from_pylist(rows, table.schema) for table in CATALOGUE[stage]]
+        spans = [tables[1].filter(tables[1]["end"].is_valid())] if stage == "identify" else []
+        publish(store, stage, ledger, [tables[0], *spans], identity)
     store.remember(location, {"corpus": {"layout": layout}})
     return out

@@ -89,15 +89,19 @@ def write_model(out, name, labels, **more):
 
 
 def test_the_page_is_right_legible_and_plays_its_audio(out, visit):
-    write_model(out, "fair", ["de", "en"])
+    learning = {
+        f"{a}_{b}": [0.9, 0.5] for a in ("train", "validation") for b in ("loss", "accuracy")
+    }
+    write_model(out, "fair", ["de", "en"], learning_curves={"kept_epoch": 2, **learning})
     write_model(out, "leaky", ["de", "en"], grouped_by="recording", validation={"accuracy": 1})
     assert "probable mislabels: 1" in slid("report", out).stdout
     page = visit(out)
     tiles = page.locator(".tiles b").all_inner_texts()
-    assert (tiles[:2], tiles[3:]) == (["5", "49.0 s"], ["6", "66.7%", "1"])
+    assert tiles == ["5", "49.0 s", "3", "6", "66.7%", "1"]
     assert ODD in page.locator("#labels td.text").all_inner_texts()
     assert "en/broken.wav" in page.inner_text("#failures")
     assert page.locator("#models tbody td").first.inner_text() == "fair"
+    assert page.locator("#models polyline").count() == 4
     talk = page.locator(".timeline", has_text="en/talk.wav")
     lane, said = (
         talk.locator(".lane", has_text="S2").locator(x).bounding_box() for x in ("div", "i")
@@ -234,5 +238,7 @@ def test_the_page_stays_small_however_much_there_is(tmp_path):
 
 
 def test_a_matrix_keeps_every_answer_of_the_rows_that_it_shows():
-    shown = charts.confusion(["de", "en", "it"], [[5, 0, 2], [1, 3, 0], [0, 0, 0]])
-    assert (shown["columns"], shown["counts"]) == (["de", "en", "other"], [[5, 0, 2], [1, 3, 0]])
+    matrix = [list(range(1, 9)), *[[0] * 8] * 7]
+    shown = charts.confusion("abcdefgh", matrix)
+    assert shown["columns"] == [*"ahgfed", "other"]
+    assert shown["counts"] == [[1, 8, 7, 6, 5, 4, 5]]

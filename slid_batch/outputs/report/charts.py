@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 _MOST_POINTS = 120
-_MOST_LABELS = 30
+_MOST_LABELS, _MOST_STRAYS = 30, 5
 _TICKS = 4
 
 
@@ -64,14 +64,19 @@ def _thinned(points: list[tuple[float, float]]) -> list[tuple[float, float]]:
 
 
 def confusion(labels: Sequence[str], matrix: Sequence[Sequence[int]]) -> dict[str, Any]:
-    """Keep the commonest true labels as rows. Answers without a row of their own share a column."""
+    """Keep the commonest true labels and other answers. The rest of the answers share a column."""
     totals = [sum(row) for row in matrix]
     true = sorted((at for at, total in enumerate(totals) if total), key=lambda at: -totals[at])
     shown = sorted(true[:_MOST_LABELS])
-    rows = [[matrix[row][column] for column in shown] for row in shown]
-    others = [totals[at] - sum(row) for at, row in zip(shown, rows, strict=True)]
-    names = [labels[at] for at in shown]
-    if any(others):
-        rows = [[*row, other] for row, other in zip(rows, others, strict=True)]
-    columns = [*names, "other"] if any(others) else names
-    return {"rows": names, "columns": columns, "counts": rows, "hidden": len(true) - len(shown)}
+    calls = {
+        at: sum(matrix[row][at] for row in shown) for at in range(len(labels)) if at not in shown
+    }
+    strays = sorted(filter(calls.__getitem__, calls), key=lambda at: -calls[at])
+    answers = [*shown, *strays[:_MOST_STRAYS]]
+    rows = [[matrix[row][column] for column in answers] for row in shown]
+    columns = [labels[at] for at in answers]
+    if len(strays) > _MOST_STRAYS:
+        rows = [[*row, totals[at] - sum(row)] for at, row in zip(shown, rows, strict=True)]
+        columns.append("other")
+    hidden = len(true) - len(shown)
+    return {"rows": columns[: len(shown)], "columns": columns, "counts": rows, "hidden": hidden}

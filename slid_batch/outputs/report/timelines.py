@@ -15,7 +15,7 @@ from slid_batch.outputs.report.clips import excerpt
 from slid_batch.stages.identify import SPANS, IdentifyStage
 from slid_batch.stages.turns import TURNS, TurnsStage
 
-_SHOWN, _RICH_SHOWN = 8, 5
+_SHOWN, _RICH_SHOWN = 7, 5
 _MOST_TURNS_DRAWN = 300
 _EXCERPT_SECONDS = 12.0
 _PARTS_AT_ONCE = 32
@@ -119,8 +119,10 @@ def _timeline(
     rows, start = turns or spans, entry["offset"] or 0.0
     is_cut = len(rows) > _MOST_TURNS_DRAWN
     end = rows[_MOST_TURNS_DRAWN]["start"] if is_cut else start + entry["duration"]
-    lanes = defaultdict(list)
-    for row in (*spans[:_MOST_TURNS_DRAWN], *turns[:_MOST_TURNS_DRAWN]):
+    lanes, speakers = defaultdict(list), {row["speaker"] for row in turns}
+    # A lone speaker's turns show the languages, if they have any.
+    is_redundant = len(speakers) == 1 and turns[0]["confidence"] is not None
+    for row in (*spans[: 0 if is_redundant else _MOST_TURNS_DRAWN], *turns[:_MOST_TURNS_DRAWN]):
         if row["start"] < end:
             language = row["language"]
             lanes[row.get("speaker", "Language")].append(
@@ -142,7 +144,7 @@ def _timeline(
         "end": end,
         "duration": entry["duration"],
         "is_cut": is_cut,
-        "speakers": len({row["speaker"] for row in turns}),
+        "speakers": len(speakers),
         "lanes": lanes,
         "excerpt": excerpt(entry, first, _EXCERPT_SECONDS),
     }

@@ -16,7 +16,7 @@ from slid_batch.outputs.report.page import MARK, render
 from slid_batch.outputs.summary import format_time
 from slid_batch.storage import Location
 
-_FINDINGS_VERSION = 1
+_FINDINGS_VERSION = 1  # Raise it when `find` changes.
 _LANGUAGES_NAMED = 6
 _HEAD_BYTES = 400
 
