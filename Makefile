@@ -35,6 +35,7 @@ bench: .venv/installed-dev
 	$(BIN)/python -m tests.benchmarks.identification
 	$(BIN)/python -m tests.benchmarks.export
 	$(BIN)/python -m tests.benchmarks.manifests
+	$(BIN)/python -m tests.benchmarks.diarization
 	$(BIN)/python -m tests.benchmarks.training
 
 $(BIN)/pip:

@@ -1,7 +1,6 @@
-"""Train the bundled voice embedder from scratch, on one core.
+"""Train the bundled time-delay network from scratch, on one core that has bfloat16 arithmetic.
 
-    pip install --no-deps resemblyzer==0.1.4
-    python scripts/train_embedder.py CORPORA slid_batch/diarization/voices.safetensors
+    python scripts/train_embedder.py CORPORA slid_batch/diarization/weights/tdnn.safetensors
 
 CORPORA holds the folders named in `train_examples.SOURCES`, each with a manifest.csv of path,
 speaker and duration_s. The file's metadata lists the speakers that were held out for tests.
@@ -17,19 +16,18 @@ from safetensors.numpy import save_file
 from torch import Tensor, nn
 from torch.nn import functional
 from train_examples import SPEEDS, at_speed, crops, read_speakers, speech_of
-from train_teacher import Teacher, lessons
 
 from slid_batch.audio.samples import Floats
 from slid_batch.diarization import tdnn
+from slid_batch.engine.allocator import reuse_freed_memory
 
 WIDTH, WIDE, DIMENSIONS = 128, 384, 128
-STEPS, VOICES_PER_STEP = 3800, 64
+STEPS, VOICES_PER_STEP = 4000, 64
 RATE, MATRIX_RATE, DECAY = 4e-3, 9e-3, 0.1
-MARGIN, CENTRE_SCALE, PAIR_SCALE, CENTRE_PULL, TEACHING = 0.15, 20.0, 14.0, 0.4, 15.0
+MARGIN, CENTRE_SCALE, PAIR_SCALE, CENTRE_PULL = 0.15, 20.0, 14.0, 0.4
 CREDIT = (
     "Trained on Mozilla Common Voice 6.1 (CC0), VoxLingua107 (Valk and Alumäe, CC BY 4.0) and "
-    "Swathanthra Malayalam Computing's speech corpus (CC BY-SA 3.0), with Resemblyzer "
-    "(Resemble AI, Apache 2.0) as a teacher."
+    "Swathanthra Malayalam Computing's speech corpus (CC BY-SA 3.0)."
 )
 
 
@@ -62,28 +60,10 @@ class Network(nn.ModuleDict):
             before, after = (functional.pad(rows, (0, 0, n, -n)) for n in (reach, -reach))
             rows = rows + self[f"block{index}"](torch.cat([before, rows, after], 2)).relu()
         rows = self["wide"](rows).relu()
-        mean = rows.mean(1)
-        variance = (rows.square().mean(1) - mean.square()).relu()
+        mean = rows.mean(1, dtype=torch.float32)
+        variance = (rows.square().mean(1, dtype=torch.float32) - mean.square()).relu()
         voice: Tensor = self["voice"](torch.cat([mean, (variance + tdnn.VARIANCE_FLOOR).sqrt()], 1))
         return voice
-
-
-class Muon(torch.optim.SGD):
-    """Orthogonalised momentum. torch's own works in bfloat16, which most processors emulate."""
-
-    @torch.no_grad()
-    def step(self) -> None:  # type: ignore[override]
-        [group] = self.param_groups
-        for weight in group["params"]:
-            momentum = self.state[weight].setdefault("momentum", torch.zeros_like(weight))
-            move = weight.grad.lerp(momentum.lerp_(weight.grad, 0.1), 0.9)
-            is_tall = move.shape[0] > move.shape[1]
-            move = (move.T if is_tall else move) / move.norm()
-            for _ in range(5):
-                gram = move @ move.T
-                move = 3.4445 * move + (2.0315 * gram @ gram - 4.775 * gram) @ move
-            weight.mul_(1 - group["lr"] * DECAY)
-            weight.sub_(move.T if is_tall else move, alpha=group["lr"] * move.shape[1] ** 0.5 / 5)
 
 
 def identity_loss(heard: Tensor, labels: Tensor, centres: Tensor, margin: float) -> Tensor:
@@ -96,17 +76,18 @@ def identity_loss(heard: Tensor, labels: Tensor, centres: Tensor, margin: float)
     return by_centre + functional.cross_entropy(PAIR_SCALE * to_crops, rows ^ 1)
 
 
-def train(voices: list[Floats], taught: Tensor) -> Network:
-    """Learn to tell the voices apart, and to predict `taught`, which has a row for each."""
+def train(voices: list[Floats]) -> Network:
     random = np.random.default_rng(0)
     torch.manual_seed(0)
-    network, pupil = Network(), nn.Linear(DIMENSIONS, taught.shape[1], bias=False)
-    nn.init.eye_(pupil.weight)
+    network = Network()
     # Running means: a voice comes up too seldom for gradients to place its centre.
     centres = torch.zeros(len(voices), DIMENSIONS)
     matrices = [weight for weight in network.parameters() if weight.ndim == 2]
-    others = [pupil.weight, *(weight for weight in network.parameters() if weight.ndim == 1)]
-    optimisers = [Muon(matrices, MATRIX_RATE), torch.optim.Adam(others, RATE)]
+    others = [weight for weight in network.parameters() if weight.ndim == 1]
+    optimisers = [
+        torch.optim.Muon(matrices, MATRIX_RATE, DECAY, 0.9, adjust_lr_fn="match_rms_adamw"),
+        torch.optim.Adam(others, RATE),
+    ]
     schedules = [
         torch.optim.lr_scheduler.LambdaLR(one, lambda step: min(step / 30, 1 - step / STEPS))
         for one in optimisers
@@ -115,10 +96,11 @@ def train(voices: list[Floats], taught: Tensor) -> Network:
     for step in range(STEPS):
         chosen = random.choice(len(voices), VOICES_PER_STEP, False, shares / shares.sum()).tolist()
         labels = torch.tensor(chosen).repeat_interleave(2)
-        heard = functional.normalize(network(torch.from_numpy(crops(voices, chosen, random))))
+        with torch.autocast("cpu", torch.bfloat16):
+            heard = network(torch.from_numpy(crops(voices, chosen, random)))
+        heard = functional.normalize(heard.float())
         loss = identity_loss(heard, labels, centres, MARGIN * step / STEPS)
-        loss += TEACHING * (1 - torch.cosine_similarity(pupil(heard), taught[labels]).mean())
-        loss.backward()
+        torch.autograd.backward(loss)
         pulls = CENTRE_PULL * (heard[::2] + heard[1::2]).detach()
         centres[chosen] = functional.normalize(centres[chosen] + pulls)
         for optimiser, schedule in zip(optimisers, schedules, strict=True):
@@ -141,12 +123,11 @@ def save(network: Network, held_out: list[str], path: Path) -> None:
 
 def main(corpora: Path, destination: Path) -> None:
     torch.set_num_threads(1)
+    reuse_freed_memory()
     files, held_out = read_speakers(corpora)
-    teacher, voices, embeddings = Teacher(), [], []
-    for speech in map(speech_of, files.values()):
-        voices += [tdnn.band_powers(at_speed(speech, speed)) for speed in SPEEDS]
-        embeddings.append(teacher(speech))
-    save(train(voices, lessons(torch.cat(embeddings))), held_out, destination)
+    speeches = map(speech_of, files.values())
+    voices = [tdnn.band_powers(at_speed(one, speed)) for one in speeches for speed in SPEEDS]
+    save(train(voices), held_out, destination)
 
 
 if __name__ == "__main__":

@@ -15,9 +15,8 @@ from slid_batch.diarization.embedders import without_pauses
 from slid_batch.diarization.spectra import mel_filters
 
 SOURCES = ("commonvoice", "voxlingua", "malayalam")
-SPEEDS = (0.88, 0.94, 1.0, 1.08, 1.17)  # Each makes a new speaker. Most of the real ones are men.
+SPEEDS = (0.87, 0.93, 1.0, 1.07, 1.15, 1.24)  # Each makes a new speaker. Most real ones are men.
 CROP = 74  # Frames: 1.2 s.
-LEVEL = 10**-1.5  # What the teacher was trained on.
 
 
 def read_speakers(corpora: Path) -> tuple[dict[str, list[Path]], list[str]]:
@@ -38,7 +37,7 @@ def speech_of(paths: list[Path]) -> Floats:
     for path in paths:
         with path.open("rb") as file, decode(file) as audio:
             speech = without_pauses(audio.samples[:])
-        parts.append(speech * (LEVEL / speech.std()))
+        parts.append(speech / speech.std())
     return np.concatenate(parts)
 
 
@@ -60,12 +59,12 @@ def augment(powers: Floats, random: np.random.Generator) -> Floats:
     """Put each crop in another room and channel. Band powers add, so this needs no waveform."""
     count, frames, bands = powers.shape
     hertz = mel_filters(bands).argmax(axis=0) * SAMPLE_RATE / 512
+    waves = np.cos(np.outer(np.arange(1, 6), np.linspace(0, np.pi, bands)))
 
     def some(share: float) -> list[int]:
         return [int(index) for index in np.flatnonzero(random.random(count) < share)]
 
     def curve(decibels: float) -> Floats:
-        waves = np.cos(np.outer(np.arange(1, 6), np.linspace(0, np.pi, bands)))
         return np.asarray(10 ** (random.normal(0, decibels / np.arange(1, 6)) @ waves / 10), "f4")
 
     def mix(index: int, other: Floats, least: float, most: float) -> None:
@@ -86,7 +85,7 @@ def augment(powers: Floats, random: np.random.Generator) -> Floats:
         powers[index] *= curve(3)
     for index in some(0.1):
         powers[index] /= 1 + (hertz / random.uniform(4500, 7500)) ** 60
-    for index in some(0.2):  # A telephone's band, and its codec's noise, which follows the speech.
+    for index in some(0.25):  # A telephone's band, and its codec's noise, which follows the speech.
         powers[index] *= np.exp(0.3 * random.standard_normal((frames, bands), np.float32))
         powers[index] /= 1 + (hertz / random.uniform(3300, 3800)) ** 60
         powers[index] /= 1 + (random.uniform(50, 330) / hertz) ** 8

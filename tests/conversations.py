@@ -11,9 +11,9 @@ import scipy.signal
 import soxr
 from safetensors import safe_open
 
-from slid_batch.audio.decode import decode
-from slid_batch.diarization.models import DEFAULT_WEIGHTS
+from slid_batch.diarization.models import TDNN_WEIGHTS
 from slid_batch.speech.runs import bridge, runs_of
+from tests.helpers import read_audio
 
 RATE = 16_000
 _FRAME = 320
@@ -27,11 +27,6 @@ class Conversation:
     turns: list[tuple[float, float, str]]
 
 
-def read(path):
-    with path.open("rb") as file, decode(file) as audio:
-        return audio.samples[:]
-
-
 def unseen_speakers(corpora, source):
     """Return the files of each speaker in `source` whom the default embedder was not trained on."""
     files = defaultdict(list)
@@ -39,7 +34,7 @@ def unseen_speakers(corpora, source):
         for path in sorted((corpora / source).glob("*.opus")):
             files[path.name.partition("-")[0]].append(path)
         return dict(files)
-    with safe_open(DEFAULT_WEIGHTS, "np") as weights:
+    with safe_open(TDNN_WEIGHTS, "np") as weights:
         held_out = json.loads(weights.metadata()["held_out"])
     with (corpora / source / "manifest.csv").open() as manifest:
         for row in csv.DictReader(manifest):
@@ -51,25 +46,23 @@ def unseen_speakers(corpora, source):
 @cache
 def phrases(path):
     """Return the stretches of a recording between its pauses, at one level."""
-    samples = read(path)
+    samples = read_audio(path)
     energy = samples[: len(samples) // _FRAME * _FRAME].reshape(-1, _FRAME).var(axis=1)
     floor, loud = np.quantile(energy, [0.05, 0.95])
     runs = bridge(runs_of(energy > max(loud / 300, min(5 * floor, loud / 10))), gap=15) * _FRAME
     return [samples[a:b] * (0.1 / np.sqrt(loud)) for a, b in runs if b - a > 0.5 * RATE]
 
 
-def splice(voices, seed, *, seconds=120, overlap=0.0, noise_db=None, telephone=False):
+def splice(voices, seed, *, seconds=120, overlap=0.0, noise_db=None, room=False, telephone=False):
     """Let `voices`, a dict of each speaker's files, take turns until time or speech runs out.
 
-    `overlap` is the share of turns that begin before the last one ends.
+    `overlap` is the share of turns that begin before the last one ends. In a `room`, each speaker
+    has a seat with its own echoes.
     """
     random = np.random.default_rng(seed)
+    files = max(15, seconds // 8)
     left = {
-        name: [
-            phrase
-            for at in random.permutation(len(paths))[: max(15, seconds // 8)]
-            for phrase in phrases(paths[at])
-        ]
+        name: [p for at in random.permutation(len(paths))[:files] for p in phrases(paths[at])]
         for name, paths in voices.items()
     }
     gains = {name: 10 ** random.uniform(-0.4, 0.2) for name in voices}
@@ -88,10 +81,18 @@ def splice(voices, seed, *, seconds=120, overlap=0.0, noise_db=None, telephone=F
             end = start + len(phrase)
             start = end + int(RATE * random.uniform(0.3, 0.7))
     samples = random.normal(0, 0.05 * 10 ** (-(noise_db or 55) / 20), end + RATE // 2)
-    for start, phrase, _ in placed:
-        samples[start : start + len(phrase)] += phrase
+    seats = {name: _echoes(random) for name in voices if room}
+    for start, phrase, name in placed:
+        heard = scipy.signal.oaconvolve(phrase, seats[name]) if room else phrase
+        samples[start : start + len(heard)] += heard
     turns = [(start / RATE, (start + len(phrase)) / RATE, name) for start, phrase, name in placed]
     return Conversation((by_telephone(samples) if telephone else samples).astype(np.float32), turns)
+
+
+def _echoes(random):
+    """An impulse response that falls by 60 dB in half a second, and holds half of the energy."""
+    tail = random.standard_normal(RATE // 2) * np.logspace(0, -3, RATE // 2)
+    return np.r_[1, tail[1:] / np.linalg.norm(tail)] / np.sqrt(2)
 
 
 def by_telephone(samples):

@@ -6,7 +6,8 @@ import numpy as np
 from scipy.ndimage import maximum_filter1d
 
 from slid_batch.audio.samples import SAMPLE_RATE, Floats, Samples
-from slid_batch.diarization.models import DEFAULT_WEIGHTS
+from slid_batch.diarization.lstm import Lstm
+from slid_batch.diarization.models import LSTM_WEIGHTS, TDNN_WEIGHTS
 from slid_batch.diarization.pieces import split_evenly
 from slid_batch.diarization.tdnn import Tdnn
 from slid_batch.diarization.vectors import unit
@@ -18,18 +19,37 @@ _SHORTEST = SAMPLE_RATE // 4
 _PIECE = 2 * SAMPLE_RATE
 _EXCERPTS, _EXCERPT = 12, 5 * SAMPLE_RATE
 _GATE_FRAME, _GATE_REACH = 256, 9
+_TDNN_WEIGHT = 0.6
 
 
 class Embedder(Protocol):
     dimensions: int
+    spread: float | None
+    """The usual squared distance of a second's unit vector from its voice's centre, if known."""
 
     def __call__(self, sound: Floats, /) -> Floats:
         """Describe the voice in a quarter of a second to a few seconds of speech."""
 
 
+class Builtin:
+    """Two networks side by side, which err on different voices.
+
+    The LSTM has learned from thousands of speakers, but hears little of the weak, high bands.
+    """
+
+    spread: float | None = 0.35
+
+    def __init__(self) -> None:
+        self._lstm, self._tdnn = Lstm(LSTM_WEIGHTS), Tdnn(TDNN_WEIGHTS)
+        self.dimensions = self._lstm.dimensions + self._tdnn.dimensions
+
+    def __call__(self, sound: Floats) -> Floats:
+        return np.concatenate([unit(self._lstm(sound)), _TDNN_WEIGHT * unit(self._tdnn(sound))])
+
+
 def load_embedder(source: Pretrained | None = None) -> Embedder:
     """Load the bundled embedder, or the WeSpeaker-style ONNX model that is the first file."""
-    return WeSpeaker(source.fetch()[0]) if source else Tdnn(DEFAULT_WEIGHTS)
+    return WeSpeaker(source.fetch()[0]) if source else Builtin()
 
 
 def embed_ranges(samples: Samples, ranges: Ranges, embedder: Embedder) -> Floats:

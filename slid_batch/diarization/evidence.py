@@ -20,7 +20,7 @@ class Evidence:
     """One row for each group, which may be a single piece.
 
     `means` are scaled so that one of weight `w` typically lies at a squared distance of `1 / w`
-    from its voice's centre. So no threshold depends on the embedder, or on the line's quality.
+    from its voice's centre. So no threshold depends on the embedder.
     `fresh` is the part of the weight that does not repeat other pieces.
     """
 
@@ -30,9 +30,11 @@ class Evidence:
     tracks: csr_array
 
     @classmethod
-    def of_pieces(cls, embeddings: Doubles, weights: Doubles, tracks: csr_array) -> Evidence:
-        """`embeddings` are unit vectors."""
-        spread = _spread(embeddings, weights, tracks)
+    def of_pieces(
+        cls, embeddings: Doubles, weights: Doubles, tracks: csr_array, *, spread: float | None
+    ) -> Evidence:
+        """`embeddings` are unit vectors. An embedder's unknown `spread` is estimated from them."""
+        spread = spread or _spread(embeddings, weights, tracks)
         fresh = weights / _copies(embeddings, spread / weights)
         return cls(embeddings / np.sqrt(spread), weights, fresh, tracks)
 

@@ -8,9 +8,10 @@ from slid_batch.diarization.vectors import Doubles, Labels, renumbered
 _BLOCK = 400
 _DRIFT = 0.15
 """The squared distance between two stretches of one voice, however long they are."""
-_LEAST_WEIGHT = 0.5
-# The segmenter misses a change of voice more often than it invents one.
-_APART_WEIGHT, _TOGETHER_WEIGHT, _SEGMENTER_DOUBT = 0.6, 0.6, 2.0
+# Past the upper bound, more speech would only prove that a voice has moods, or two languages.
+_WEIGHT_BOUNDS = 0.5, 15.0
+# Only the changes of voice that the segmenter hears are evidence, as it misses many.
+_APART_WEIGHT, _SEGMENTER_DOUBT = 0.5, 2.0
 
 
 def merge(evidence: Evidence, *, threshold: float, fewest: int, most: int | None) -> Labels:
@@ -37,11 +38,10 @@ def _merge_all(evidence: Evidence, threshold: float, fewest: int, most: int) -> 
 
     def costs_of(row: int) -> Doubles:
         """The squared distance to each other group, over that which one voice would show."""
-        squares, doubts = np.vecdot(means, means), 1 / np.maximum(fresh, _LEAST_WEIGHT)
+        squares, doubts = np.vecdot(means, means), 1 / np.clip(fresh, *_WEIGHT_BOUNDS)
         distances = squares - 2 * means @ means[row] + squares[row]
-        verdicts = _APART_WEIGHT * (met[row] - together[row]) - _TOGETHER_WEIGHT * together[row]
         costs: Doubles = distances / (_DRIFT + doubts[row] + doubts)
-        costs *= np.exp(verdicts / (met[row] + _SEGMENTER_DOUBT))
+        costs *= np.exp(_APART_WEIGHT * (met[row] - together[row]) / (met[row] + _SEGMENTER_DOUBT))
         costs[is_gone] = costs[row] = np.inf
         return costs
 

@@ -6,9 +6,10 @@ from pathlib import Path
 
 from slid_batch.pretrained import Pretrained
 
-DEFAULT_WEIGHTS = Path(__file__).with_name("voices.safetensors")
+LSTM_WEIGHTS = Path(__file__).with_name("weights") / "lstm.onnx"
+TDNN_WEIGHTS = LSTM_WEIGHTS.with_name("tdnn.safetensors")
 
-SAME_VOICE = 0.6
+SAME_VOICE = 0.72
 """Two of the default embedder's voices with a higher cosine are taken for one person."""
 
 
@@ -19,4 +20,5 @@ def embedder_version(source: Pretrained | None = None) -> str:
 
 @cache
 def _default_version() -> str:
-    return f"slid-tdnn@{hashlib.sha256(DEFAULT_WEIGHTS.read_bytes()).hexdigest()[:16]}"
+    digest = hashlib.sha256(LSTM_WEIGHTS.read_bytes() + TDNN_WEIGHTS.read_bytes())
+    return f"builtin@{digest.hexdigest()[:16]}"

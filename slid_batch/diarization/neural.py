@@ -9,15 +9,15 @@ from slid_batch.diarization.merging import merge
 from slid_batch.diarization.pieces import SHORTEST_FRAMES, cut_pieces
 from slid_batch.diarization.resegmentation import follow_tracks, reassign
 from slid_batch.diarization.result import LEAST_SPEECH, Diarization
-from slid_batch.diarization.vectors import Labels, unit
+from slid_batch.diarization.vectors import unit
 from slid_batch.speech.detection import Speech
 from slid_batch.speech.runs import length_of
 from slid_batch.speech.segmenter import FRAME, FRAME_SECONDS
 
-_THRESHOLD = 1.8
-_CAUTION = (0.75, 1.0)
-_LONGEST_PAUSE = 3 * SAMPLE_RATE // 4
+THRESHOLD = 2.3
+_LONGEST_PAUSE = SAMPLE_RATE
 _POWER = 0.55
+"""A piece's weight is its seconds to this power: its errors do not average out any faster."""
 
 
 def diarize(
@@ -27,12 +27,12 @@ def diarize(
     *,
     fewest: int = 1,
     most: int | None = None,
-    threshold: float = _THRESHOLD,
+    threshold: float = THRESHOLD,
 ) -> Diarization:
     """Find who speaks when in `speech`, which was detected in `samples`.
 
     There are fewer than `fewest` speakers only if there is too little speech to share out. Half a
-    second of speech, or less, gives no turns.
+    second of speech, or less, gives no turns. A higher `threshold` gives fewer speakers.
     """
     if length_of(speech.ranges) <= LEAST_SPEECH:
         return Diarization.empty(np.empty((0, embedder.dimensions), np.float32))
@@ -42,8 +42,11 @@ def diarize(
         is_clear[np.argsort(-pieces.lengths, kind="stable")[:fewest]] = True
     embeddings = embed_ranges(samples, pieces.frames[is_clear] * FRAME, embedder).astype(float)
     weights = (pieces.lengths[is_clear] * FRAME_SECONDS) ** _POWER
-    evidence = Evidence.of_pieces(embeddings, weights, pieces.tracks[is_clear])
-    labels = _cluster(evidence, threshold, fewest, most)
+    evidence = Evidence.of_pieces(
+        embeddings, weights, pieces.tracks[is_clear], spread=embedder.spread
+    )
+    labels = merge(evidence, threshold=threshold, fewest=fewest, most=most)
+    labels = reassign(evidence, labels, fewest=fewest)
     speakers = evidence.grouped(labels)
 
     ranked = follow_tracks(pieces.tracks, speakers)
@@ -55,14 +58,3 @@ def diarize(
         pause=_LONGEST_PAUSE,
         embeddings=unit(speakers.means),
     )
-
-
-def _cluster(pieces: Evidence, threshold: float, fewest: int, most: int | None) -> Labels:
-    """Merge cautiously at first, so that misplaced pieces can move before they join two voices."""
-    labels = np.arange(len(pieces))
-    for share in _CAUTION:
-        bound = most if share == 1 else None
-        groups = pieces.grouped(labels)
-        labels = merge(groups, threshold=share * threshold, fewest=fewest, most=bound)[labels]
-        labels = reassign(pieces, labels, fewest=fewest)
-    return labels

@@ -10,7 +10,10 @@ from slid_batch.diarization.vectors import Doubles, Labels, renumbered
 _ROUNDS = 4
 _BLOCK = 2048
 _NEARBY_WINDOWS = 12
-_TRACK_WEIGHT, _RIVAL_WEIGHT, _TRACK_DOUBT = 0.5, 0.5, 1.0
+_TRACK_WEIGHT, _RIVAL_WEIGHT, _TRACK_DOUBT = 0.35, 0.5, 1.0
+_SHARE_WEIGHT = 0.1
+_LONE_WEIGHT = 1.25
+"""A piece of this weight, a second and a half, can be all that a speaker says."""
 
 
 def reassign(pieces: Evidence, labels: Labels, *, fewest: int) -> Labels:
@@ -43,7 +46,8 @@ def _scores(pieces: Evidence, labels: Labels, speakers: Evidence) -> Doubles:
     met = company(by_window(pieces.tracks), by_window(speakers.tracks))
     support = together / (together.sum(axis=1, keepdims=True) + _TRACK_DOUBT)
     rivalry = (met - together) / (met + _TRACK_DOUBT)
-    likelihoods = -distances / spreads - np.log(spreads)
+    likelihoods = _SHARE_WEIGHT * np.log(others) - distances / spreads - np.log(spreads)
+    likelihoods[is_own & (weights == speakers.weights) & (weights > _LONE_WEIGHT)] = np.inf
     return np.asarray(likelihoods + _TRACK_WEIGHT * (support - _RIVAL_WEIGHT * rivalry))
 
 

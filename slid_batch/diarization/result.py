@@ -5,11 +5,10 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
 from slid_batch.audio.samples import SAMPLE_RATE, Floats
 from slid_batch.diarization.vectors import Labels
-from slid_batch.speech.runs import Ranges, bridge, overlaps, runs_of
+from slid_batch.speech.runs import Ranges, bridge
 
 LEAST_SPEECH = SAMPLE_RATE // 2
 """A recording with no more speech than this has no turns."""
@@ -51,10 +50,3 @@ class Diarization:
     @property
     def speaker_count(self) -> int:
         return int(self.speakers.max(initial=-1)) + 1
-
-    def overlapped_samples(self) -> NDArray[np.int64]:
-        """Return, for each turn, the number of its samples in which someone else speaks too."""
-        edges, places = np.unique(self.ranges, return_inverse=True)
-        starts, ends = places.reshape(-1, 2).T
-        opened, closed = (np.bincount(side, minlength=len(edges)) for side in (starts, ends))
-        return overlaps(self.ranges, edges[runs_of(np.cumsum(opened - closed) > 1)])

@@ -1,4 +1,4 @@
-"""The bundled voice embedder: a small time-delay network, run in NumPy.
+"""A small time-delay network that describes voices, run in NumPy.
 
 `scripts/train_embedder.py` makes its weights.
 """

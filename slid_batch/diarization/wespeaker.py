@@ -22,6 +22,8 @@ def fbank(samples: Floats) -> Floats:
 
 
 class WeSpeaker:
+    spread: float | None = None
+
     def __init__(self, model: Path) -> None:
         try:
             self._session = onnx_session(model)

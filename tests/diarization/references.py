@@ -9,7 +9,8 @@ from pyannote.metrics.diarization import DiarizationErrorRate
 
 from slid_batch.speech.detection import Speech, detect_speech
 from slid_batch.speech.segmenter import FRAME, MODEL, Segmenter
-from tests.conversations import RATE, Conversation, read
+from tests.conversations import RATE, Conversation
+from tests.helpers import read_audio
 
 _PARTS = ("missed detection", "false alarm", "confusion", "total")
 
@@ -29,7 +30,7 @@ def labelled_conversations(folder):
         [audio] = (p for p in folder.glob(f"{rttm.stem}.*") if p.suffix not in (".rttm", ".uem"))
         rows = map(str.split, rttm.read_text().splitlines())
         turns = [(float(row[3]), float(row[3]) + float(row[4]), row[7]) for row in rows]
-        yield Conversation(read(audio), turns)
+        yield Conversation(read_audio(audio), turns)
 
 
 def _annotation(turns):
@@ -88,10 +89,13 @@ class Loop:
             [(first + shift // FRAME, bits) for shift in shifts for first, bits in once.voices],
         )
 
-    def accuracies(self, diarization):
-        """Return, for each period, the share of turns whose middle has the speaker's usual label."""
+    def accuracies(self, firsts, speakers):
+        """Return, for each period, the share of turns whose middle has the speaker's usual label.
+
+        The turns that were found begin at the samples `firsts`.
+        """
         starts, ends, names = map(np.array, zip(*self.conversation.turns, strict=True))
         middles = (starts + ends) / 2 * RATE + self.period * np.arange(self.times)[:, None]
-        labels = diarization.speakers[diarization.ranges[:, 0].searchsorted(middles) - 1]
+        labels = speakers[firsts.searchsorted(middles) - 1]
         usual = {name: np.bincount(labels[:, names == name].ravel()).argmax() for name in names}
         return (labels == [usual[name] for name in names]).mean(axis=1)

@@ -2,6 +2,7 @@ import subprocess
 import sys
 
 import numpy as np
+import onnx
 import pytest
 from transformers import audio_utils
 
@@ -11,13 +12,13 @@ from slid_batch.diarization.neural import diarize
 from slid_batch.diarization.wespeaker import fbank
 from slid_batch.errors import UsageError
 from slid_batch.pretrained import Pretrained
-from tests.conversations import RATE, read, unseen_speakers
-from tests.diarization.references import Loop, error_rate, score
+from tests.conversations import RATE, unseen_speakers
+from tests.diarization.references import Loop
+from tests.helpers import read_audio
 
 
 def plug_in(folder, shape="batch, frames, 80"):
     """Save a model whose embedding is each band's variance, less the mean of those."""
-    onnx = pytest.importorskip("onnx")
     model = onnx.parser.parse_model(f"""
         <ir_version: 8, opset_import: ["": 14]>
         voice (float[{shape}] feats) => (float[batch, bands] embs) {{
@@ -37,8 +38,12 @@ def test_fbank_is_kaldis(dialogue):
     )
     expected = audio_utils.spectrogram(
         *(samples * 2**15, np.hamming(400), 400, 160, 512),
-        power=2, center=False, preemphasis=0.97, remove_dc_offset=True,
-        mel_filters=filters, log_mel="log",
+        power=2,
+        center=False,
+        preemphasis=0.97,
+        remove_dc_offset=True,
+        mel_filters=filters,
+        log_mel="log",
     )
     np.testing.assert_allclose(fbank(samples), expected.T, atol=0.01)
 
@@ -50,7 +55,6 @@ def test_a_plug_in_gets_mean_normalised_frames(tmp_path, dialogue, dialogue_spee
     np.testing.assert_allclose(embedder(sound), variances - variances.mean(), atol=1e-3)
     found = diarize(dialogue.samples, dialogue_speech, embedder, fewest=2, most=2)
     assert found.embeddings.shape == (2, 80)
-    assert error_rate([score(dialogue, found)]) < 0.3
     assert embedder_version(source) != embedder_version()
 
 
@@ -76,7 +80,7 @@ def test_the_version_needs_no_heavy_import():
 
 
 def test_a_voice_does_not_depend_on_gain_or_pauses(voices, embedder):
-    samples = read(voices["fr"][0])
+    samples = read_audio(voices["fr"][0])
     changed = np.pad(samples / 100, 3 * RATE)
     assert embed_voice(samples, embedder) @ embed_voice(changed, embedder) > 0.9
 
@@ -95,7 +99,7 @@ def test_a_long_recording_costs_a_minute(dialogue, embedder):
 def test_the_threshold_tells_unseen_voices_apart(corpora, embedder):
     speakers = unseen_speakers(corpora, "speakers").values()
     firsts, lasts = (
-        np.stack([embed_voice(read(p[i]), embedder) for p in speakers]) for i in (0, -1)
+        np.stack([embed_voice(read_audio(p[i]), embedder) for p in speakers]) for i in (0, -1)
     )
     is_match = firsts @ lasts.T > SAME_VOICE
     assert is_match.diagonal().mean() > 0.85

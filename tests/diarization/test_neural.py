@@ -10,11 +10,12 @@ from slid_batch.diarization.embedders import embed_voice
 from slid_batch.diarization.neural import diarize
 from slid_batch.diarization.vectors import unit
 from slid_batch.speech.detection import Speech
-from slid_batch.speech.runs import runs_of
+from slid_batch.speech.runs import length_of, overlapped, runs_of
 from slid_batch.speech.segmenter import FRAME, WINDOW_FRAMES, window_starts
 from tests import sounds
-from tests.conversations import RATE, built_conversations, read, splice
+from tests.conversations import RATE, built_conversations, splice
 from tests.diarization.references import Loop, detect, error_rate, labelled_conversations, score
+from tests.helpers import read_audio
 
 
 def test_a_dialogue_has_its_two_speakers_every_time(dialogue, dialogue_speech, embedder):
@@ -29,7 +30,7 @@ def test_embeddings_find_the_speakers_elsewhere(dialogue, dialogue_speech, embed
     found = diarize(dialogue.samples, dialogue_speech, embedder).embeddings
     assert found.dtype == np.float32
     assert np.linalg.norm(found, axis=1) == pytest.approx(1)
-    known = np.stack([embed_voice(read(paths[0]), embedder) for paths in voices.values()])
+    known = np.stack([embed_voice(read_audio(paths[0]), embedder) for paths in voices.values()])
     matches = [list(voices)[row] for row in (found @ known.T).argmax(axis=1)]
     assert matches == list(dict.fromkeys(speaker for *_, speaker in dialogue.turns))
 
@@ -48,7 +49,7 @@ def test_two_at_once_are_both_marked(voices, embedder):
     samples[-len(second) :] += second
     found = diarize(samples, detect(samples), embedder)
     assert found.speaker_count == 2
-    assert 1 < found.overlapped_samples()[found.speakers == 0].sum() / RATE < 4
+    assert 1 < length_of(overlapped(found.ranges)) / RATE < 4
 
 
 def test_one_voice_is_one_speaker(voices, embedder):
@@ -69,6 +70,7 @@ def test_thresholds_do_not_depend_on_the_embedders_scale(dialogue, dialogue_spee
     def narrow(sound):
         return np.r_[unit(embedder(sound)), 5]  # Every cosine is over 0.92.
 
+    narrow.spread = None
     found = diarize(dialogue.samples, dialogue_speech, narrow)
     assert found.speaker_count == 2
     assert error_rate([score(dialogue, found)]) < 0.05
@@ -79,7 +81,7 @@ def test_long_audio_is_read_in_windows_and_keeps_its_labels(dialogue, embedder, 
     loop = Loop(dialogue, 20)
     found = diarize(loop, loop.speech(), embedder)
     assert found.speaker_count == 2
-    assert loop.accuracies(found).min() > 0.9
+    assert loop.accuracies(found.ranges[:, 0], found.speakers).min() > 0.9
     assert max(loop.reads) < 5 * RATE
 
 

@@ -33,13 +33,6 @@ def test_turns_are_sorted_numbered_by_appearance_and_keep_their_embedding(rows):
     assert np.array_equal(activity(found.ranges, labels), expected)
 
 
-@given(stretches)
-def test_overlapped_samples_agree_with_counting(rows):
-    found = joined(rows)
-    is_shared = activity(found.ranges, found.speakers).sum(axis=0) > 1
-    assert found.overlapped_samples().tolist() == [is_shared[a:b].sum() for a, b in found.ranges]
-
-
 def test_only_short_pauses_are_bridged():
     assert joined([(0, 5, 1), (8, 2, 1), (14, 2, 1)], pause=3).ranges.tolist() == [
         [0, 10],
@@ -49,4 +42,3 @@ def test_only_short_pauses_are_bridged():
 
 def test_no_turns():
     assert Diarization.empty().speaker_count == 0
-    assert Diarization.empty().overlapped_samples().shape == (0,)

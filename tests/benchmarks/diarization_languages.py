@@ -1,0 +1,95 @@
+"""The language of each turn under `slid run`: how much is right, and what it costs."""
+
+import tempfile
+from collections import defaultdict
+from itertools import combinations
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from slid_batch.config.jobs import JobSections
+from slid_batch.corpus.labels import language_code
+from slid_batch.engine.store import Store
+from slid_batch.stages.catalogue import run_stages
+from slid_batch.storage import Location
+from tests.benchmarks.timing import cpu_seconds, show, stage_runner
+from tests.conversations import RATE, Conversation, splice
+from tests.helpers import CORPORA, write_audio
+
+_FRAMES = 100
+COMMON = ("de", "en", "es", "fr", "it", "ar", "ru", "zh", "nl", "sv", "tr", "pt")
+
+
+def voices_of(source):
+    """Return the files of each language and speaker, those who say most first."""
+    manifest = pd.read_csv(CORPORA / source / "manifest.csv")
+    manifest["language"] = manifest.language.map(language_code)
+    groups = manifest[manifest.language.isin(COMMON)].groupby(["language", "speaker"])
+    ranked = sorted(groups, key=lambda group: -group[1].duration_s.sum())
+    return {key: [CORPORA / source / path for path in rows.path] for key, rows in ranked}
+
+
+def dialogues(source, count):
+    """Two people who each keep to a language."""
+    voices = voices_of(source)
+    firsts = {key[0]: key for key in reversed(voices)}.values()
+    pairs = [(a, b) for a, b in combinations(firsts, 2) if a[1] != b[1]]
+    for seed in np.random.default_rng(0).permutation(len(pairs))[:count]:
+        yield splice({key: voices[key] for key in pairs[seed]}, seed, seconds=40)
+
+
+def joined(parts):
+    shifts = np.cumsum([0, *(len(part.samples) / RATE for part in parts)])
+    turns = [
+        (start + shift, end + shift, name)
+        for part, shift in zip(parts, shifts, strict=False)
+        for start, end, name in part.turns
+    ]
+    return Conversation(np.concatenate([part.samples for part in parts]), turns)
+
+
+def calls():
+    """About ten minutes each. One voice of the telephone prompts has both English and Spanish."""
+    voices, crowds = voices_of("telephone"), defaultdict(dict)
+    for key, paths in voices_of("commonvoice").items():
+        crowds[key[0]][key] = paths
+
+    def talk(*wanted):
+        chosen = {key: voices[key] for key in voices for w in wanted if "/".join(key).startswith(w)}
+        return splice(chosen, 0, seconds=300)
+
+    yield "Two languages, turn by turn", joined([talk("en", "it/carlo"), talk("ru", "fr/june")])
+    yield "An agent who switches", joined([talk("en", "it/paola"), talk("es")])
+    crowd = [splice(dict(list(crowds[code].items())[:25]), 0, seconds=200) for code in COMMON[:3]]
+    yield "75 speakers in three languages", joined(crowd)
+
+
+def right_seconds(conversation, turns):
+    """Return the seconds of speech whose turn has the right language, and all those of speech."""
+    said, found = np.full((2, len(conversation.samples) * _FRAMES // RATE), "", object)
+    for start, end, (language, _) in conversation.turns:
+        said[round(start * _FRAMES) : round(end * _FRAMES)] = language
+    for turn in turns.itertuples():
+        found[round(turn.start * _FRAMES) : round(turn.end * _FRAMES)] = turn.language
+    return np.array([((said == found) & (said != "")).sum(), (said != "").sum()]) / _FRAMES
+
+
+def languages():
+    with tempfile.TemporaryDirectory() as scratch:
+        path = Path(scratch, "call.wav")
+        run = stage_runner(run_stages(JobSections(), Store(Location.parse(scratch))))
+
+        def measure(conversation):
+            write_audio(path, conversation.samples)
+            seconds = cpu_seconds(run, path, results := {})
+            right = right_seconds(conversation, pd.DataFrame(results["turns"].rows["turns"]))
+            return np.r_[right, seconds, len(conversation.samples) / RATE]
+
+        measure(next(dialogues("telephone", 1)))  # Loads what is loaded on first use.
+        sets = {name: dialogues(name, 8) for name in ("telephone", "commonvoice", "voxlingua")}
+        sets |= {name: [call] for name, call in calls()}
+        show("Recordings", "Minutes", "Speech in the right language", "CPU-s an hour")
+        for name, conversations in sets.items():
+            right, speech, cost, length = sum(map(measure, conversations))
+            show(name, f"{length / 60:.0f}", f"{right / speech:.1%}", f"{3600 * cost / length:.0f}")
