@@ -37,6 +37,8 @@ bench: .venv/installed-dev
 	$(BIN)/python -m tests.benchmarks.manifests
 	$(BIN)/python -m tests.benchmarks.diarization
 	$(BIN)/python -m tests.benchmarks.training
+	$(BIN)/python -m tests.benchmarks.prosody
+	$(BIN)/python -m tests.benchmarks.selection
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("error: this needs Python 3.11 or newer. Try: make PYTHON=python3.11")'

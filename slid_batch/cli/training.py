@@ -18,9 +18,13 @@ def train(
     context: typer.Context,
     out: Out,
     model: Annotated[
-        str | None, option("KINDS", "Of knn, svm, rf, mlp, nb, lda and linear.  [default: all]")
+        str | None,
+        option("KINDS", "Of knn, svm, rf, mlp, nb, lda, linear and lstm.  [default: all but lstm]"),
     ] = None,
     features: Features = None,
+    select: Annotated[
+        str | None, option("METHOD", "Select features with dbo, pso, aco, ga, gwo, de or random.")
+    ] = None,
     name: Annotated[str | None, option("TEXT", "For one model.  [default: its kind]")] = None,
     target: Annotated[str | None, option("COLUMN", "language, or label for dialects.")] = None,
     languages: Languages = None,
@@ -31,6 +35,10 @@ def train(
     config: ConfigFile = None,
     workers: Workers = None,
     scheduler: Scheduler = None,
+    ray: Annotated[
+        str | None,
+        option("ADDRESS", "A Ray cluster for the LSTM's search.  [default: a local one]"),
+    ] = None,
 ) -> None:
     """Tune, train and score language classifiers on unseen speakers."""
     print(slid_batch.train(**context.params))

@@ -17,6 +17,7 @@ from slid_batch.config.training import ModelKind
 from slid_batch.engine.store import Store
 from slid_batch.errors import UsageError
 from slid_batch.language.models import SIZES
+from slid_batch.lstm.ray_cluster import require_ray
 from slid_batch.stages.stored_features import STRONGEST_FIRST, extract_command, find_features
 from slid_batch.storage import Location, PathOrUrl
 from slid_batch.training.dataset import build_dataset
@@ -35,6 +36,7 @@ def train(
     *,
     model: str | Sequence[str] | None = None,
     features: str | None = None,
+    select: str | None = None,
     name: str | None = None,
     target: str | None = None,
     languages: str | Sequence[str] | None = None,
@@ -42,25 +44,34 @@ def train(
     config: Config | None = None,
     workers: int | None = None,
     scheduler: str | None = None,
+    ray: str | None = None,
     client: Client | None = None,
 ) -> TrainingSummary:
     """Train classifiers on the features in `out`; each is a new version in `out/models/<name>`.
 
     `model` names the kinds to train, and `name` the folder of a single one. `target` is
     `language`, or `label` for the labels as they were written. Scores are on held-out speakers,
-    who are told by their voices where they have no label.
+    who are told by their voices where they have no label. `select` names the optimiser that
+    chooses among the features, and `ray` a cluster for the LSTM's search.
     """
     options = {"model": model, "features": features, "target": target}
-    options |= {"languages": languages, "group_by": group_by}
-    settings = load_settings(
-        config, {"train": options, "cluster": {"workers": workers, "scheduler": scheduler}}
-    )
+    options |= {"languages": languages, "group_by": group_by, "select": select}
+    cluster = {"workers": workers, "scheduler": scheduler}
+    settings = load_settings(config, {"train": options, "lstm": {"ray": ray}, "cluster": cluster})
     chosen = settings.train
     folders = _folders(Location.parse(out), chosen.model, name)
     store = Store.existing(out)
     stored = find_features(store, chosen.features)
+    searches = "lstm" in folders and chosen.tune
+    if ray is not None and not searches:
+        raise UsageError(
+            "--ray is for the LSTM's search: it needs --model lstm, and train.tune on."
+        )
+    if searches and settings.lstm.ray is not None:
+        require_ray(settings.lstm.ray)
+    preload = "slid_batch.training." + ("lstm_training" if "lstm" in folders else "trainer")
     log.info("reading the %s features", stored.description.name)
-    with learning_cluster(settings.cluster, client, preload="slid_batch.training.trainer") as dask:
+    with learning_cluster(settings.cluster, client, preload=preload) as dask:
         data = build_dataset(
             survey(stored, dask),
             target=chosen.target,
@@ -75,7 +86,7 @@ def train(
         # dask-ml and skops take seconds to import, which a refusal should not wait for.
         from slid_batch.training.trainer import train_models
 
-        summary = train_models(folders, data, test, chosen, dask)
+        summary = train_models(folders, data, test, settings, dask, store.private / "lstm")
     return replace(summary, advice=_advice(store, stored.description.name))
 
 

@@ -1,23 +1,17 @@
-"""The clustering study's plots, as PNG files. No pyplot, so no display and no global state."""
-
-import io
-import warnings
+"""The clustering study's plots, as PNG files."""
 
 import numpy as np
 import pandas as pd
-from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from scipy.cluster.hierarchy import dendrogram
 
 from slid_batch.evaluation.cluster_study import LABELS, METHODS, ClusterStudy
+from slid_batch.evaluation.drawing import COLOURS, literal, png
 from slid_batch.evaluation.projection import Matrix
 
-# The strong colours first, and their pale twins only where ten are not enough.
-_COLOURS = colormaps["tab20"]([*range(0, 20, 2), *range(1, 20, 2)])
 _MOST_COLUMNS = 30
-_LONGEST_NAME = 24
 
 
 def draw_plots(study: ClusterStudy, points: pd.DataFrame, tree: Matrix) -> dict[str, bytes]:
@@ -30,23 +24,7 @@ def draw_plots(study: ClusterStudy, points: pd.DataFrame, tree: Matrix) -> dict[
     for label in LABELS:
         if study.methods["kmeans"].purity(label) is not None:
             figures[f"{label}_shares"] = _shares(study, label)
-    return {name: _png(figure) for name, figure in figures.items()}
-
-
-def _png(figure: Figure) -> bytes:
-    file = io.BytesIO()
-    with warnings.catch_warnings():
-        # A name in a script that the font lacks is drawn as boxes; the tables have it whole.
-        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
-        figure.savefig(file, format="png", dpi=110)
-    return file.getvalue()
-
-
-def _literal(name: object) -> str:
-    """Return a user's label short enough to draw, with no `$` to be read as mathematics."""
-    text = str(name)
-    short = text if len(text) <= _LONGEST_NAME else text[: _LONGEST_NAME - 1] + "…"
-    return short.replace("$", r"\$")
+    return {name: png(figure) for name, figure in figures.items()}
 
 
 def _pca(study: ClusterStudy, points: pd.DataFrame) -> Figure:
@@ -65,13 +43,13 @@ def _pca(study: ClusterStudy, points: pd.DataFrame) -> Figure:
 
 
 def _scatter(axes: Axes, points: pd.DataFrame, column: str) -> None:
-    names = sorted(points[column].value_counts().index[: len(_COLOURS)])
+    names = sorted(points[column].value_counts().index[: len(COLOURS)])
     codes = pd.Index(names).get_indexer(points[column])
-    colours = np.where(codes[:, None] >= 0, _COLOURS[codes], [0.7, 0.7, 0.7, 1])
+    colours = np.where(codes[:, None] >= 0, COLOURS[codes], [0.7, 0.7, 0.7, 1])
     axes.scatter(points["pc1"], points["pc2"], s=8, c=colours, alpha=0.7, linewidths=0)
     if names:
-        marks = [axes.scatter([], [], color=colour) for colour in _COLOURS[: len(names)]]
-        axes.legend(marks, map(_literal, names), loc="upper left", bbox_to_anchor=(1, 1))
+        marks = [axes.scatter([], [], color=colour) for colour in COLOURS[: len(names)]]
+        axes.legend(marks, map(literal, names), loc="upper left", bbox_to_anchor=(1, 1))
 
 
 def _elbow(study: ClusterStudy) -> Figure:
@@ -103,7 +81,7 @@ def _shares(study: ClusterStudy, label: str) -> Figure:
         grid[shown["cluster"], pd.Index(names).get_indexer(shown[label])] = shown["share"]
         image = axes.imshow(grid, aspect="auto", cmap="Blues", vmin=0)
         figure.colorbar(image, label="share of the cluster")
-        axes.set_xticks(range(len(names)), map(_literal, names), rotation=45, ha="right")
+        axes.set_xticks(range(len(names)), map(literal, names), rotation=45, ha="right")
         axes.yaxis.set_major_locator(MaxNLocator(integer=True))
         title = f"{METHODS[method]}: {label} purity {result.purity(label):.1%}"
         axes.set(title=title, ylabel="cluster")

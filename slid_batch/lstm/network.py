@@ -43,6 +43,7 @@ class Network(nn.Module):
 
     @classmethod
     def from_bytes(cls, weights: bytes) -> Self:
+        torch.set_num_threads(1)  # Dask gives each core a task of its own.
         return cls.of(load(weights))
 
     def to_bytes(self) -> bytes:

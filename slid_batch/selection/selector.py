@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,16 +14,17 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from slid_batch.config.training import SelectionMethod
 from slid_batch.selection.dung_beetles import dung_beetles
+from slid_batch.selection.fitness import Fitness
 from slid_batch.selection.neighbours import NeighbourError, Subsets
-from slid_batch.selection.search import Costs, Optimiser, Positions, Search
+from slid_batch.selection.search import Optimiser, Search
 
 if TYPE_CHECKING:
     from distributed import Client
 
-METHODS = ("dbo", "pso", "aco", "ga", "gwo", "de", "random")
+METHODS = get_args(SelectionMethod)
 
-_ERROR_WEIGHT = 0.99
 _SMALLEST_POPULATION = 5
 
 
@@ -36,7 +37,7 @@ class SubsetSelector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
 
     `method` is one of `METHODS`, and proposes `population * (1 + iterations)` subsets, of at most
     `most_share` of the columns. They are scored on `client`'s workers, or else in this process,
-    with the same result. `progress` is given the search after every generation.
+    with the same result. `progress` is given each generation's number and the best fitness.
 
     Fitted, it has `support_`, `fitness_`, `error_`, `convergence_` (the best fitness after each
     generation) and `n_scored_` (the distinct subsets).
@@ -83,7 +84,9 @@ class SubsetSelector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
             seed=self.random_state,
         )
         optimise(search)
-        self.support_, self.fitness_ = fitness.best, search.best_cost
+        if not fitness.best.any():  # With a column or two, every candidate may have been empty.
+            fitness(np.ones((1, values.shape[1])))
+        self.support_, self.fitness_ = fitness.best, fitness.best_cost
         self.error_ = fitness.errors[fitness.best.tobytes()]
         self.convergence_, self.n_scored_ = search.convergence, len(fitness.errors) - 1
         return self
@@ -122,54 +125,3 @@ def optimiser_named(method: str) -> Optimiser:
         "de": rivals.differential,
         "random": rivals.random_search,
     }[method]
-
-
-class Fitness:
-    """The cost of positions. A column is selected above 0.5, and no subset is scored twice."""
-
-    def __init__(
-        self,
-        error: NeighbourError,
-        columns: int,
-        most_share: float,
-        client: Client | None,
-        progress: Callable[[int, float], None] | None,
-    ) -> None:
-        self._most, self._client, self._progress = (
-            max(int(most_share * columns), 1),
-            client,
-            progress,
-        )
-        self._error: Any = client.scatter([error], hash=False)[0] if client else error
-        self.best, self._best_cost, self._generation = np.zeros(columns, bool), np.inf, 0
-        self.errors = {self.best.tobytes(): 1.0}
-
-    def __call__(self, positions: Positions) -> Costs:
-        ranks = np.argsort(-positions, axis=1, kind="stable").argsort(axis=1)
-        subsets = (positions > 0.5) & (ranks < self._most)
-        keys = [subset.tobytes() for subset in subsets]
-        if fresh := {key: row for row, key in enumerate(keys) if key not in self.errors}:
-            self.errors.update(zip(fresh, self._score(subsets[list(fresh.values())]), strict=True))
-        errors, shares = np.array([self.errors[key] for key in keys]), subsets.mean(axis=1)
-        costs = np.where(shares > 0, _ERROR_WEIGHT * errors + (1 - _ERROR_WEIGHT) * shares, 1)
-        if costs.min() < self._best_cost:
-            self.best, self._best_cost = subsets[costs.argmin()], costs.min()
-        if self._progress:
-            self._progress(self._generation, self._best_cost)
-        self._generation += 1
-        return costs
-
-    def _score(self, subsets: Subsets) -> Costs:
-        if (client := self._client) is None:
-            return np.array(self._error(subsets, self.best))
-        hands = min(max(sum(client.nthreads().values()), 1), len(subsets))
-        futures = [
-            client.submit(
-                NeighbourError.__call__, self._error, subsets[hand::hands], self.best, pure=False
-            )
-            for hand in range(hands)
-        ]
-        errors = np.empty(len(subsets))
-        for hand, found in enumerate(client.gather(futures)):
-            errors[hand::hands] = found
-        return errors

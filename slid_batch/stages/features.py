@@ -14,6 +14,7 @@ from slid_batch.audio.samples import SAMPLE_RATE, Floats
 from slid_batch.audio.slicing import slice_bounds, trim_bounds
 from slid_batch.config.jobs import JobSections
 from slid_batch.engine.stage import Columns, Given, Processor, Result, Stage, Table
+from slid_batch.training.card import steps_column
 
 _KEYS = pa.schema(
     [
@@ -30,10 +31,6 @@ _KEYS = pa.schema(
 
 Extractor = Callable[[Floats], Floats]
 """From a slice's samples to its values; or to rows of them: a summary, then one for each step."""
-
-
-def steps_column(column: str) -> str:
-    return f"{column}_steps"
 
 
 def feature_table(name: str, columns: tuple[str, ...], *, with_steps: bool = False) -> Table:
@@ -85,8 +82,10 @@ class FeatureStage(Stage):
         rows |= {"segment": np.arange(len(bounds)), "start": starts, "end": ends}
         return Result(used_seconds=ends[-1] - starts[0], rows={self.tables[0].folder: rows})
 
-    def values_of(self, columns: Columns) -> Floats:
-        """Return a row for each slice, without the steps."""
+    def values_of(self, columns: Columns, *, steps: bool = False) -> Floats:
+        """Return a row for each slice; or shape (slices, steps, columns), padded with NaN."""
+        if steps:
+            return np.stack([columns[steps_column(name)] for name in self.columns], axis=2)
         return np.column_stack([columns[name] for name in self.columns])
 
     def columns_of(self, slices: list[Floats]) -> dict[str, Any]:

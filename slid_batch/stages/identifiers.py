@@ -89,6 +89,7 @@ class TrainedIdentifier(Identifier):
         self.features = features
         self.name, self.languages = folder.name, self._card.labels
         self.models, self.modules = features.models, ("slid_batch.training.model_folder",)
+        self.modules += ("slid_batch.lstm.network",) * (self._card.kind == "lstm")
         self.memory = features.worker_memory
         self.cpu_seconds_per_hour = features.cpu_seconds_per_hour + 1
 
@@ -115,7 +116,8 @@ class TrainedIdentifier(Identifier):
         def logits(samples: Floats) -> Floats:
             bounds = slice_bounds(0, len(samples), **slicing) or [(0, len(samples))]
             columns = self.features.columns_of([extract(samples[a:b]) for a, b in bounds])
-            return log_of(model.probabilities(self.features.values_of(columns)).mean(axis=0))
+            values = self.features.values_of(columns, steps=model.card.reads_steps)
+            return log_of(model.probabilities(values).mean(axis=0))
 
         ear = Ear(self.languages, logits)
         return ear, ear

@@ -159,7 +159,8 @@ class SliceIdentifyStage(IdentifyStage):
         if not is_spoken.any():
             return self._result(NO_SPEECH, [])
         slices = slices[is_spoken]
-        shares = model.probabilities(features.values_of(columns)[is_spoken])
+        values = features.values_of(columns, steps=model.card.reads_steps)
+        shares = model.probabilities(values[is_spoken])
         seconds = (slices[:, 1] - slices[:, 0]) / SAMPLE_RATE
         labels = smooth(np.array(list(map(evidence_of, log_of(shares), seconds))))
         runs = np.split(np.arange(len(labels)), np.flatnonzero(np.diff(labels)) + 1)

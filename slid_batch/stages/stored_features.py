@@ -9,7 +9,7 @@ from slid_batch.engine.stage import fingerprint_of
 from slid_batch.engine.store import Store
 from slid_batch.errors import UsageError
 from slid_batch.training.card import FeatureDescription
-from slid_batch.training.feature_files import FeatureFile, FeatureSet, reading
+from slid_batch.training.feature_files import FeatureFile, FeatureSet, Layout, reading
 
 STRONGEST_FIRST = ("encoder", "prosody", "mfcc44")
 
@@ -52,4 +52,4 @@ def _describe(store: Store, name: str, found: list[Part]) -> FeatureSet:
     description = FeatureDescription(
         name=name, settings=dict(identity), fingerprint=fingerprint_of(identity), columns=columns
     )
-    return FeatureSet(description, files)
+    return FeatureSet(description, files, Layout(columns))

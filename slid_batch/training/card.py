@@ -4,15 +4,19 @@ import hashlib
 import json
 from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from slid_batch.errors import UsageError
 from slid_batch.storage import Location
 
 CARD_FILE = "model.json"
 FORMAT_VERSION = 1
+
+
+def steps_column(column: str) -> str:
+    return f"{column}_steps"
 
 
 class FeatureDescription(BaseModel):
@@ -60,9 +64,18 @@ class ModelCard(BaseModel):
     temperature: float = Field(gt=0)
     """Divides the model's outputs before the softmax."""
     features: FeatureDescription
+    selected: tuple[str, ...] | None = None
+    """The columns of `features` that it reads, if not all."""
+    reads_steps: bool = False
     data_fingerprint: str
     libraries: dict[str, str]
-    weights: str = Field(pattern=r"^weights-[0-9a-f]{16}\.skops$")
+    weights: str = Field(pattern=r"^weights-[0-9a-f]{16}\.(skops|safetensors)$")
+
+    @model_validator(mode="after")
+    def _selected_are_features(self) -> Self:
+        if not set(self.selected or ()) <= set(self.features.columns):
+            raise ValueError("it selects columns that its features lack")
+        return self
 
 
 def weights_name(weights: bytes, extension: str) -> str:

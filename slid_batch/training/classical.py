@@ -19,7 +19,7 @@ from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 
-from slid_batch.config.training import ModelKind
+from slid_batch.config.training import ClassicalKind
 from slid_batch.training.svm import RbfSvm
 
 Parameters = Mapping[str, Any]
@@ -75,7 +75,7 @@ class Recipe:
         return _scaled(classify=clone(self.classifier).set_params(**parameters))
 
 
-def recipe_for(kind: ModelKind, size: Size, seed: int) -> Recipe:
+def recipe_for(kind: ClassicalKind, size: Size, seed: int) -> Recipe:
     match kind:
         case "knn":
             neighbours = dict.fromkeys(min(k, size.fewest_rows) for k in (5, 1, 15, 45))

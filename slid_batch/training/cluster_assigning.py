@@ -12,7 +12,7 @@ from slid_batch.evaluation.cluster_study import LABELS, MethodResult
 from slid_batch.evaluation.clustering import Clustering, Points, nearest_centres
 from slid_batch.evaluation.projection import Projection
 from slid_batch.training.cluster_fitting import FittedClusters
-from slid_batch.training.feature_files import Mask, values_of
+from slid_batch.training.feature_files import Layout, Mask
 from slid_batch.training.recordings import Recordings
 from slid_batch.training.sampling import Take, map_chunks
 
@@ -40,12 +40,12 @@ def segment_tables(
 
 def _assign(
     takes: Sequence[Take],
-    columns: Sequence[str],
+    layout: Layout,
     projection: Projection,
     centres: dict[str, Points],
 ) -> pa.Table:
-    rows = pa.concat_tables(take.read([*_COPIED, *columns]) for take in takes)
-    points = projection.standardise(values_of(rows, columns))
+    rows = pa.concat_tables(take.read([*_COPIED, *layout.stored]) for take in takes)
+    points = projection.standardise(layout.values_of(rows))
     added = {name: nearest_centres(points, own).astype(np.int32) for name, own in centres.items()}
     added["pc1"], added["pc2"] = (points @ projection.plane.astype(np.float32)).T
     return pa.table({name: rows[name] for name in _COPIED} | added)

@@ -11,7 +11,7 @@ from slid_batch.errors import UsageError
 from slid_batch.evaluation import clustering
 from slid_batch.evaluation.clustering import WARD_ROWS, Clustering, Points
 from slid_batch.evaluation.projection import Matrix, Moments, Projection
-from slid_batch.training.feature_files import Indices, Mask
+from slid_batch.training.feature_files import Indices, Layout, Mask
 from slid_batch.training.recordings import Recordings
 from slid_batch.training.sampling import (
     Take,
@@ -71,8 +71,8 @@ def fit_clusters(
     return FittedClusters(projection, curve, count, ward.result(), ward_rows, tree.result())
 
 
-def _moments(takes: Sequence[Take], columns: Sequence[str]) -> Moments:
-    return Moments.of(read_takes(takes, columns))
+def _moments(takes: Sequence[Take], layout: Layout) -> Moments:
+    return Moments.of(read_takes(takes, layout))
 
 
 def _count_distinct(points: Points) -> int:

@@ -10,7 +10,7 @@ from typing import Self
 import numpy as np
 from distributed import Client
 
-from slid_batch.config.training import ModelKind, TrainSettings
+from slid_batch.config.training import ClassicalKind, TrainSettings
 from slid_batch.evaluation.metrics import Scores
 from slid_batch.training.calibration import to_probabilities
 from slid_batch.training.classical import Size, recipe_for
@@ -48,7 +48,7 @@ class CrossGender:
             samples[gender] = read_sample(data.recordings, quotas, client)
         return cls(data, labels.tolist(), samples)
 
-    def run(self, kind: ModelKind, client: Client, *, seed: int) -> dict[str, Scores]:
+    def run(self, kind: ClassicalKind, client: Client, *, seed: int) -> dict[str, Scores]:
         """Return scores per recording, for `male_to_female` and `female_to_male`."""
         data, fits = self.data, {}
         columns = len(data.recordings.features.description.columns)

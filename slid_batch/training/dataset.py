@@ -3,14 +3,15 @@
 import hashlib
 import json
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
 from slid_batch.config.training import GroupedBy
 from slid_batch.corpus.labels import language_key
 from slid_batch.errors import UsageError
-from slid_batch.training.feature_files import Indices, Mask
+from slid_batch.training.feature_files import Indices, Layout, Mask
 from slid_batch.training.groups import Groups, group_recordings
 from slid_batch.training.recordings import Recordings
 from slid_batch.training.voices import FindVoices
@@ -37,6 +38,14 @@ class Dataset:
     @property
     def used(self) -> Mask:
         return self.codes >= 0
+
+    @property
+    def layout(self) -> Layout:
+        return self.recordings.features.layout
+
+    def read_as(self, layout: Layout) -> Self:
+        features = replace(self.recordings.features, layout=layout)
+        return replace(self, recordings=replace(self.recordings, features=features))
 
     def fingerprint(self) -> str:
         """Return a hash of the ids, features, labels and groups, however they are stored."""

@@ -84,8 +84,7 @@ class Experiment:
     def size(self) -> Size:
         fits = [self.training, *([self.rehearsal.training] if self.rehearsal else [])]
         rows = [len(fit.sample.owners) for fit in fits] + [len(f.train) for f in self.folds]
-        columns = self.data.recordings.features.description.columns
-        return Size(len(columns), len(self.data.labels), min(rows), max(rows))
+        return Size(self.data.layout.width, len(self.data.labels), min(rows), max(rows))
 
 
 def _to_score(data: Dataset, chosen: Mask, budget: int, client: Client) -> Chunks:

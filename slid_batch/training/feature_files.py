@@ -7,12 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from slid_batch.errors import SlidError
 from slid_batch.storage import Location
-from slid_batch.training.card import FeatureDescription
+from slid_batch.training.card import FeatureDescription, steps_column
 
 Values = NDArray[np.float32]
 """A row for each segment, and a column for each feature."""
@@ -29,9 +30,38 @@ class FeatureFile(NamedTuple):
 
 
 @dataclass(frozen=True)
+class Layout:
+    """What is read of each segment: the summaries of `columns`, or else their `steps`.
+
+    Steps lie one after another in a segment's row, and NaN stands for those that it lacks.
+    """
+
+    columns: tuple[str, ...]
+    steps: int = 0
+
+    @property
+    def stored(self) -> tuple[str, ...]:
+        return tuple(map(steps_column, self.columns)) if self.steps else self.columns
+
+    @property
+    def width(self) -> int:
+        return len(self.columns) * max(self.steps, 1)
+
+    def values_of(self, table: pa.Table) -> Values:
+        if not self.steps:
+            return values_of(table, self.columns)
+        lengths = pc.list_value_length(table[self.stored[0]]).to_numpy()
+        flat = pa.table({name: pc.list_flatten(table[name]) for name in self.stored})
+        values = np.full((len(table), self.steps, len(self.columns)), np.nan, np.float32)
+        values[np.arange(self.steps) < lengths[:, None]] = values_of(flat, self.stored)
+        return values.reshape(len(table), -1)
+
+
+@dataclass(frozen=True)
 class FeatureSet:
     description: FeatureDescription
     files: tuple[FeatureFile, ...]
+    layout: Layout
 
 
 @contextmanager

@@ -43,14 +43,14 @@ class TrainingRows:
         if recipe.streaming and self.count > min(held, recipe.most_rows):
             plan, labels = recipe.streaming(parameters, self.count), len(self._data.labels)
             pipeline = fit_streaming(
-                plan, sample, self._shuffled(), client, labels=labels, seed=self._seed
+                plan, sample, self.shuffled(), client, labels=labels, seed=self._seed
             )
             return Fit(client.scatter([pipeline], hash=False)[0], plan.method, self.count)
         fit, codes = recipe.pipeline(parameters).fit, self._data.codes[sample.owners]
         future = client.submit(fit, sample.values, codes, pure=False, priority=priority)
         return Fit(future, "in memory" if held == self.count else "on a stratified sample", held)
 
-    def _shuffled(self) -> da.Array:
+    def shuffled(self) -> da.Array:
         with self._lock:
             if self._blocks is None:
                 self._blocks = shuffled_blocks(

@@ -1,9 +1,12 @@
 """A trained model's weights as bytes, and back, without pickle."""
 
+from __future__ import annotations
+
 import zipfile
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import skops.io
@@ -17,6 +20,9 @@ from slid_batch.training.calibration import logits_of, to_probabilities
 from slid_batch.training.card import ModelCard, read_card, read_weights
 from slid_batch.training.feature_files import Values
 
+if TYPE_CHECKING:
+    from slid_batch.lstm.network import Network
+
 # Beside skops' own list: scikit-learn's estimators, NumPy's arrays and plain containers.
 _TRUSTED_TYPES = [
     "sklearn.neural_network._stochastic_optimizers.AdamOptimizer",
@@ -28,7 +34,7 @@ _TRUSTED_TYPES = [
 @dataclass(frozen=True)
 class TrainedModel:
     card: ModelCard
-    pipeline: Pipeline
+    estimator: Pipeline | Network
 
     @property
     def labels(self) -> tuple[str, ...]:
@@ -39,20 +45,32 @@ class TrainedModel:
     ) -> Probabilities:
         """Return a row per row of `values` and a column per label; each row sums to one.
 
+        `values` have all the columns of the feature set, whichever were selected. For a model that
+        `reads_steps` their shape is (rows, steps, columns), with NaN after a row's last step.
         Given the `settings` that the values were made with, it refuses any but its own.
         """
         features = self.card.features
         if settings is not None:
             features.require(settings)
-        if values.ndim != 2 or values.shape[1] != len(features.columns):
+        if values.ndim != 2 + self.card.reads_steps or values.shape[-1] != len(features.columns):
+            unit = "sequences of steps" if self.card.reads_steps else "rows"
             raise UsageError(
-                f"this model takes rows of {len(features.columns)} {features.name} features, "
+                f"this model takes {unit} of {len(features.columns)} {features.name} features, "
                 f"not an array of shape {values.shape}."
             )
         if len(values) == 0:
             return np.empty((0, len(self.labels)))
-        logits = logits_of(self.pipeline, np.asarray(values, np.float32))
+        inputs = np.asarray(values, np.float32)[..., self._selected]
+        if isinstance(self.estimator, Pipeline):
+            logits = logits_of(self.estimator, inputs)
+        else:
+            logits = self.estimator.logits(inputs.reshape(len(inputs), -1, inputs.shape[-1]))
         return to_probabilities(logits, self.card.temperature)
+
+    @cached_property
+    def _selected(self) -> list[int] | slice:
+        columns, selected = self.card.features.columns, self.card.selected
+        return slice(None) if selected is None else list(map(columns.index, selected))
 
 
 def dump_weights(pipeline: Pipeline) -> bytes:
@@ -63,6 +81,10 @@ def dump_weights(pipeline: Pipeline) -> bytes:
 def load_model(folder: Location) -> TrainedModel:
     card = read_card(folder)
     weights = read_weights(folder, card)
+    if card.kind == "lstm":
+        from slid_batch.lstm.network import Network
+
+        return TrainedModel(card, Network.from_bytes(weights))
     try:
         return TrainedModel(card, skops.io.loads(weights, trusted=_TRUSTED_TYPES))
     except UntrustedTypesFoundException:

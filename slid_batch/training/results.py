@@ -1,7 +1,10 @@
 """What was found about one model, and its metrics.json."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 from slid_batch.config.training import TrainSettings
 from slid_batch.evaluation.metrics import Scores
@@ -14,6 +17,24 @@ class Trial:
     parameters: dict[str, Any]
     accuracy: float
     """Per segment, as the mean over the folds."""
+
+
+@dataclass(frozen=True)
+class Learned:
+    """A fitted model of any kind, and what it says of the held-out segments."""
+
+    weights: bytes
+    extension: str
+    libraries: tuple[str, ...]
+    parameters: dict[str, Any]
+    trials: list[Trial]
+    method: str
+    segments: int
+    validation: NDArray[np.float32] | None
+    """Logits, as is `test`."""
+    test: NDArray[np.float32]
+    test_by_epoch: dict[int, NDArray[np.float32]] = field(default_factory=dict)
+    details: dict[str, Any] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -32,6 +53,8 @@ class ModelResult:
     test_segments: Scores
     by_gender: dict[str, Scores]
     cross_gender: dict[str, Scores]
+    details: dict[str, Any]
+    """Further keys of metrics.json, in plain lists: the selection's, and the LSTM's."""
     version: int | None = None
     """Known once it is saved."""
 
@@ -47,4 +70,5 @@ class ModelResult:
             **{key: fields[key] for key in ("validation", "by_gender", "cross_gender", "trials")},
             "fitted": {"method": self.method, "segments": self.fitted_segments},
             "split": settings.model_dump(include={"test_share", "folds", "seed"}),
+            **self.details,
         }

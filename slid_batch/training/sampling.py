@@ -13,7 +13,7 @@ import pandas as pd
 import pyarrow as pa
 
 from slid_batch.storage import Location
-from slid_batch.training.feature_files import Indices, Mask, Values, read_columns, values_of
+from slid_batch.training.feature_files import Indices, Layout, Mask, Values, read_columns
 from slid_batch.training.hashing import Keys
 from slid_batch.training.recordings import Recordings
 
@@ -93,7 +93,7 @@ def stratified_quotas(recordings: Recordings, codes: Indices, chosen: Mask, budg
 
 
 def plan_chunks(recordings: Recordings, quotas: Indices) -> Iterator[list[Take]]:
-    most_rows = CHUNK_BYTES // (4 * len(recordings.features.description.columns))
+    most_rows = CHUNK_BYTES // (4 * recordings.features.layout.width)
     takes: list[Take] = []
     rows = 0
     for file, members in recordings.in_files():
@@ -120,22 +120,22 @@ def owners_of(quotas: Indices) -> Indices:
     return np.repeat(np.arange(len(quotas)), quotas)
 
 
-def read_takes(takes: Sequence[Take], columns: Sequence[str]) -> Values:
-    return np.concatenate([values_of(take.read(columns), columns) for take in takes])
+def read_takes(takes: Sequence[Take], layout: Layout) -> Values:
+    return np.concatenate([layout.values_of(take.read(layout.stored)) for take in takes])
 
 
 def map_chunks(
-    function: Callable[[Sequence[Take], Sequence[str]], T],
+    function: Callable[[Sequence[Take], Layout], T],
     recordings: Recordings,
     quotas: Indices,
     client: Client,
 ) -> Iterator[T]:
     """Yield the result for each chunk in turn, with only a few waiting at any time."""
-    columns = recordings.features.description.columns
+    layout = recordings.features.layout
     most_waiting = 2 * sum(client.nthreads().values())
     waiting: deque[Future[T]] = deque()
     for takes in plan_chunks(recordings, quotas):
-        waiting.append(client.submit(function, takes, columns, pure=False))
+        waiting.append(client.submit(function, takes, layout, pure=False))
         if len(waiting) > most_waiting:
             yield waiting.popleft().result()
     while waiting:
@@ -143,9 +143,9 @@ def map_chunks(
 
 
 def read_chunks(recordings: Recordings, quotas: Indices, client: Client) -> Chunks:
-    columns = recordings.features.description.columns
+    layout = recordings.features.layout
     chunks = plan_chunks(recordings, quotas)
-    values = [client.submit(read_takes, takes, columns, pure=False) for takes in chunks]
+    values = [client.submit(read_takes, takes, layout, pure=False) for takes in chunks]
     return Chunks(values, owners_of(quotas))
 
 

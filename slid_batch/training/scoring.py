@@ -2,8 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from sklearn.metrics import precision_recall_curve, roc_curve
 
 from slid_batch.evaluation.metrics import (
     Probabilities,
@@ -13,6 +15,8 @@ from slid_batch.evaluation.metrics import (
 )
 from slid_batch.training.dataset import Dataset
 from slid_batch.training.feature_files import Indices
+
+_MOST_POINTS = 100
 
 
 @dataclass(frozen=True)
@@ -39,3 +43,20 @@ class Answers:
             for name in genders.categories
             for rows in [np.asarray(genders == name)]
         }
+
+    def curves(self, data: Dataset) -> dict[str, Any]:
+        """Return each tested label's ROC and precision-recall curves, against the rest."""
+        truth, rocs, others = data.codes[self.owners], {}, {}
+        for code in np.unique(truth).tolist():
+            judged, label = (truth == code, self.probabilities[:, code]), data.labels[code]
+            alarms, hits, _ = roc_curve(*judged)
+            precision, recall, _ = precision_recall_curve(*judged, drop_intermediate=True)
+            rocs[label] = _thinned(false_positive_rate=alarms, true_positive_rate=hits)
+            others[label] = _thinned(recall=recall[::-1], precision=precision[::-1])
+        return {"roc_curves": rocs, "precision_recall_curves": others}
+
+
+def _thinned(**axes: Probabilities) -> dict[str, list[float]]:
+    count = min(map(len, axes.values()))
+    kept = np.linspace(0, count - 1, min(count, _MOST_POINTS)).round().astype(int)
+    return {name: values[kept].round(4).tolist() for name, values in axes.items()}

@@ -16,7 +16,7 @@ from sklearn.pipeline import Pipeline
 
 from slid_batch.training.classical import Streaming
 from slid_batch.training.dataset import Dataset
-from slid_batch.training.feature_files import Indices, Mask, Values
+from slid_batch.training.feature_files import Indices, Layout, Mask, Values
 from slid_batch.training.sampling import CHUNK_BYTES, Sample, Take, plan_chunks, read_takes
 
 _PADDING = -1
@@ -29,15 +29,15 @@ def shuffled_blocks(data: Dataset, chosen: Mask, client: Client, *, seed: int) -
     A file holds one language and few speakers, and a model forgets what it has not seen lately. So
     every chunk of files deals its rows out to all the blocks. Workers spill these to their disks.
     """
-    columns = data.recordings.features.description.columns
+    layout = data.layout
     quotas, codes = data.recordings.segments * chosen, data.codes[chosen]
-    width = len(columns) + 1
+    width = layout.width + 1
     blocks = math.ceil(quotas.sum() * width * 4 / CHUNK_BYTES)
     hands, first = [], 0
     for number, takes in enumerate(plan_chunks(data.recordings, quotas)):
         counts = np.concatenate([take.quotas[take.quotas > 0] for take in takes])
         shape = math.ceil(counts.sum() / blocks), blocks, width
-        deal = partial(_deal, takes, columns, codes[first : first + len(counts)], shape)
+        deal = partial(_deal, takes, layout, codes[first : first + len(counts)], shape)
         hands.append(da.from_delayed(delayed(deal)([seed, number]), shape, np.float32))
         first += len(counts)
     # Peer to peer, the exchange goes through the workers' disks in bounded memory.
@@ -48,17 +48,22 @@ def shuffled_blocks(data: Dataset, chosen: Mask, client: Client, *, seed: int) -
 
 def _deal(
     takes: Sequence[Take],
-    columns: Sequence[str],
+    layout: Layout,
     codes: Indices,
     shape: tuple[int, int, int],
     seed: Sequence[int],
 ) -> Values:
-    values = read_takes(takes, columns)
+    values = read_takes(takes, layout)
     rows = np.full((shape[0] * shape[1], shape[2]), _PADDING, np.float32)
     places = np.random.default_rng(seed).permutation(len(rows))[: len(values)]
     counts = np.concatenate([take.quotas[take.quotas > 0] for take in takes])
     rows[places, :-1], rows[places, -1] = values, np.repeat(codes, counts)
     return rows.reshape(shape)
+
+
+def real_rows(block: Values) -> Indices:
+    """Return the rows of one of `shuffled_blocks` that are not padding."""
+    return np.flatnonzero(block[:, -1] != _PADDING)
 
 
 def fit_streaming(
@@ -83,8 +88,7 @@ class _BlockLearner(BaseEstimator):  # type: ignore[misc]
         self.front, self.classifier, self.labels, self.seed = front, classifier, labels, seed
 
     def fit(self, rows: Values, _: object = None) -> Self:
-        real = np.flatnonzero(rows[:, -1] != _PADDING)
-        order = np.random.default_rng(self.seed).permutation(real)
+        order = np.random.default_rng(self.seed).permutation(real_rows(rows))
         for step in np.array_split(order, math.ceil(len(order) / _ROWS_PER_STEP)):
             inputs, codes = self.front.transform(rows[step, :-1]), rows[step, -1].astype(np.intp)
             self.classifier.partial_fit(inputs, codes, classes=np.arange(self.labels))

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from slid_batch.evaluation.metrics import Scores
 from slid_batch.evaluation.text_tables import confusion_table, label_table, text_table
 from slid_batch.training.protocol import Protocol
@@ -90,7 +92,7 @@ class TrainingSummary:
     def _details(self) -> list[list[str]]:
         if not (model := self.best or (self.models[0] if len(self.models) == 1 else None)):
             return []
-        setting = ", ".join(f"{name}={value}" for name, value in model.parameters.items())
+        setting = ", ".join(f"{name}={_short(value)}" for name, value in model.parameters.items())
         title = f"{model.name} ({setting}) on the test recordings"
         tables = [[title, *label_table(model.test, self.protocol.target)]]
         if len(self.protocol.labels) <= _MOST_LABELS_IN_A_MATRIX:
@@ -108,7 +110,20 @@ class TrainingSummary:
         for model in self.models:
             how = f"{model.method}, {model.fitted_segments:,} segments"
             names.setdefault(how, []).append(model.name)
-        return [f"Fitting of {', '.join(models)}: {how}." for how, models in names.items()]
+        lines = [f"Fitting of {', '.join(models)}: {how}." for how, models in names.items()]
+        for model in self.models:
+            if folds := [fold["accuracy"] for fold in model.details.get("folds", ())]:
+                lines.append(
+                    f"Over {len(folds)} folds {model.name} scores {np.mean(folds):.1%} "
+                    f"± {np.std(folds):.1%}, from {min(folds):.1%} to {max(folds):.1%}."
+                )
+        if selection := self.models[0].details.get("selection"):
+            lines.append(
+                f"{selection['method']} selected {len(selection['selected'])} of "
+                f"{selection['columns']} features. It saw the validation rows, "
+                "so only the test scores are free of it."
+            )
+        return lines
 
     def _verdict(self) -> list[str]:
         protocol, best = self.protocol, self.best
@@ -130,6 +145,10 @@ class TrainingSummary:
         if self.near_chance:
             lines.append(f"This is near chance. {self.advice}".strip())
         return lines
+
+
+def _short(value: object) -> object:
+    return f"{value:.3g}" if isinstance(value, float) and len(str(value)) > 6 else value
 
 
 def _accuracy(scores: Scores | None) -> str:

@@ -4,74 +4,69 @@ import logging
 import threading
 from collections.abc import Mapping
 from concurrent.futures import CancelledError, ThreadPoolExecutor
-from dataclasses import dataclass, field, replace
-from importlib.metadata import version
+from dataclasses import dataclass, field
 
 from distributed import Client
 
-from slid_batch import __version__
-from slid_batch.config.training import ModelKind, TrainSettings
+from slid_batch.config.settings import Settings
+from slid_batch.config.training import ClassicalKind, ModelKind
 from slid_batch.errors import SlidError
 from slid_batch.evaluation.metrics import Scores
 from slid_batch.storage import Location
-from slid_batch.training.calibration import Logits, fit_temperature, to_probabilities
-from slid_batch.training.card import ModelCard, weights_name
-from slid_batch.training.classical import Parameters, recipe_for
+from slid_batch.training.classical import recipe_for
 from slid_batch.training.cross_gender import CrossGender
 from slid_batch.training.dataset import Dataset
-from slid_batch.training.experiment import Experiment
+from slid_batch.training.examiner import Examiner
 from slid_batch.training.feature_files import Mask
-from slid_batch.training.fitting import Fit, predict
+from slid_batch.training.fitting import predict
 from slid_batch.training.model_folder import dump_weights
-from slid_batch.training.protocol import Protocol, split_table
-from slid_batch.training.results import ModelResult, Trial
-from slid_batch.training.scoring import Answers
+from slid_batch.training.results import Learned, ModelResult
 from slid_batch.training.summary import TrainingSummary
 from slid_batch.training.tuning import search
-from slid_batch.training.versions import SPLIT_FILE, save_version
 
 log = logging.getLogger(__name__)
 
 _LIBRARIES = ("scikit-learn", "skops", "dask-ml", "numpy", "scipy")
 # The forest's last fit is the longest single task, so it must not be left to run alone at the end.
-_HEAD_START: dict[ModelKind, int] = {"rf": 10}
+_HEAD_START: dict[ClassicalKind, int] = {"rf": 10}
 
 
 def train_models(
     folders: Mapping[ModelKind, Location],
     data: Dataset,
     test: Mask,
-    settings: TrainSettings,
+    settings: Settings,
     client: Client,
+    workspace: Location,
 ) -> TrainingSummary:
-    """Train each kind of model side by side, and save it as the next version in its folder."""
-    experiment = Experiment.prepare(data, test, settings, client)
-    protocol = Protocol.of(data, test, experiment.validation_owners, experiment.test.owners)
-    trainer = _Trainer(
-        experiment,
-        CrossGender.prepare(data, settings, client) if settings.cross_gender else None,
-        protocol,
-        data.fingerprint(),
-        split_table(data, test),
-        settings,
-        client,
-    )
-    # The threads only wait for the cluster, and an interrupt must not wait for them.
-    pool = ThreadPoolExecutor(2 * len(folders))
-    results, failures = [], {}
-    try:
-        jobs = {kind: pool.submit(trainer.train, kind, folders[kind], pool) for kind in folders}
-        for kind, job in jobs.items():
-            try:
-                results.append(job.result())
-            except _UnfitError as error:
-                failures[kind] = f"{kind} cannot be fitted on these rows: {error}"
-    finally:
-        trainer.abandoned.set()
-        pool.shutdown(wait=False, cancel_futures=True)
+    """Train each kind of model, and save it as the next version in its folder.
+
+    The LSTM comes last and alone, so that Ray has the cores to itself. It keeps unfinished work
+    in `workspace`.
+    """
+    selected, details = data, {}
+    if settings.train.select != "none":
+        from slid_batch.training.column_selection import select_columns
+
+        selected, details["selection"] = select_columns(data, data.used & ~test, settings, client)
+    results: list[ModelResult] = []
+    failures: list[str] = []
+    protocols = []
+    if classical := {kind: folder for kind, folder in folders.items() if kind != "lstm"}:
+        examiner = Examiner.prepare(selected, test, settings.train, client, details)
+        # With all the columns, because the selection has seen both genders.
+        crossed = settings.train.cross_gender and CrossGender.prepare(data, settings.train, client)
+        results, failures = _Trainer(examiner, crossed or None, client).train_all(classical)
+        protocols.append(examiner.protocol)
+    if "lstm" in folders:
+        from slid_batch.training.lstm_training import LstmTrainer
+
+        lstm = LstmTrainer.prepare(selected, test, settings, client, details)
+        results.append(lstm.train(folders["lstm"], workspace))
+        protocols.append(lstm.examiner.protocol)
     if not results:
-        raise SlidError("\n".join([*failures.values(), "Add recordings, or try another --model."]))
-    return TrainingSummary(protocol, tuple(results), tuple(failures.values()))
+        raise SlidError("\n".join([*failures, "Add recordings, or try another --model."]))
+    return TrainingSummary(protocols[0], tuple(results), tuple(failures))
 
 
 class _UnfitError(Exception):
@@ -79,81 +74,51 @@ class _UnfitError(Exception):
 
 
 @dataclass(frozen=True)
-class _Learned:
-    fit: Fit
-    parameters: Parameters
-    trials: list[Trial]
-    validation: Logits | None
-    test: Logits
-
-
-@dataclass(frozen=True)
 class _Trainer:
-    experiment: Experiment
+    """Trains the classical models side by side."""
+
+    examiner: Examiner
     cross_gender: CrossGender | None
-    protocol: Protocol
-    data_fingerprint: str
-    split: bytes
-    settings: TrainSettings
     client: Client
     abandoned: threading.Event = field(default_factory=threading.Event)
     """On the user's own client the threads outlive an interrupt, and must not save afterwards."""
 
-    def train(self, kind: ModelKind, folder: Location, pool: ThreadPoolExecutor) -> ModelResult:
-        experiment, data = self.experiment, self.experiment.data
+    def train_all(
+        self, folders: Mapping[ClassicalKind, Location]
+    ) -> tuple[list[ModelResult], list[str]]:
+        """Return the models that were saved, and why the others were not."""
+        # The threads only wait for the cluster, and an interrupt must not wait for them.
+        pool = ThreadPoolExecutor(2 * len(folders))
+        results, failures = [], []
+        try:
+            jobs = {kind: pool.submit(self._train, kind, folders[kind], pool) for kind in folders}
+            for kind, job in jobs.items():
+                try:
+                    results.append(job.result())
+                except _UnfitError as error:
+                    failures.append(f"{kind} cannot be fitted on these rows: {error}")
+        finally:
+            self.abandoned.set()
+            pool.shutdown(wait=False, cancel_futures=True)
+        return results, failures
+
+    def _train(
+        self, kind: ClassicalKind, folder: Location, pool: ThreadPoolExecutor
+    ) -> ModelResult:
         across_genders = pool.submit(self._across_genders, kind)
         try:
             learned = self._learn(kind)
         except (ValueError, IndexError) as error:
             raise _UnfitError(error) from error
-        dumped = self.client.submit(dump_weights, learned.fit.pipeline, pure=False, priority=100)
-
-        temperature, validation = 1.0, None
-        if learned.validation is not None:
-            owners = experiment.validation_owners
-            temperature = fit_temperature(learned.validation, data.codes[owners], owners)
-            answers = Answers(to_probabilities(learned.validation, temperature), owners)
-            validation = answers.per_recording().score(data)
-        segments = Answers(to_probabilities(learned.test, temperature), experiment.test.owners)
-        recordings = segments.per_recording()
-        result = ModelResult(
-            name=folder.name,
-            folder=str(folder),
-            parameters=dict(learned.parameters),
-            trials=learned.trials,
-            method=learned.fit.method,
-            fitted_segments=learned.fit.segments,
-            validation=validation,
-            test=recordings.score(data),
-            test_segments=segments.score(data),
-            by_gender=recordings.score_by_gender(data),
-            cross_gender=across_genders.result(),
-        )
-        weights = dumped.result()
-        card = ModelCard(
-            kind=kind,
-            target=data.target,
-            labels=data.labels,
-            parameters=result.parameters,
-            temperature=temperature,
-            features=data.recordings.features.description,
-            data_fingerprint=self.data_fingerprint,
-            libraries={"slid-batch": __version__} | {name: version(name) for name in _LIBRARIES},
-            weights=weights_name(weights, "skops"),
-        )
-        metrics = result.metrics(self.protocol, self.settings)
+        cross_gender = across_genders.result()
         if self.abandoned.is_set():
             raise CancelledError
-        number = save_version(
-            folder, card, metrics, {card.weights: weights, SPLIT_FILE: self.split}
-        )
-        log.info("%s: saved version %d", folder.name, number)
-        return replace(result, version=number)
+        return self.examiner.score_and_save(kind, folder, learned, cross_gender)
 
-    def _learn(self, kind: ModelKind) -> _Learned:
-        experiment, client = self.experiment, self.client
-        recipe = recipe_for(kind, experiment.size, self.settings.seed)
-        recipe = recipe if self.settings.tune else recipe.untuned()
+    def _learn(self, kind: ClassicalKind) -> Learned:
+        experiment, settings, client = self.examiner.experiment, self.examiner.settings, self.client
+        recipe = recipe_for(kind, experiment.size, settings.seed)
+        recipe = recipe if settings.tune else recipe.untuned()
         priority = _HEAD_START.get(kind, 0)
         parameters, trials, validation = recipe.first_setting, [], None
         if experiment.folds:
@@ -172,13 +137,23 @@ class _Trainer:
                 rehearsed = rehearsal.training.fit(recipe, parameters, priority=priority + 3)
             validation = predict(rehearsed.pipeline, rehearsal.validation, client, priority=4)
         test = predict(fit.pipeline, experiment.test, client, priority=4)
-        return _Learned(fit, parameters, trials, validation, test)
+        return Learned(
+            weights=client.submit(dump_weights, fit.pipeline, pure=False, priority=100).result(),
+            extension="skops",
+            libraries=_LIBRARIES,
+            parameters=dict(parameters),
+            trials=trials,
+            method=fit.method,
+            segments=fit.segments,
+            validation=validation,
+            test=test,
+        )
 
-    def _across_genders(self, kind: ModelKind) -> dict[str, Scores]:
+    def _across_genders(self, kind: ClassicalKind) -> dict[str, Scores]:
         if self.cross_gender is None:
             return {}
         try:
-            return self.cross_gender.run(kind, self.client, seed=self.settings.seed)
+            return self.cross_gender.run(kind, self.client, seed=self.examiner.settings.seed)
         except (ValueError, IndexError) as error:
             log.warning("%s has no cross-gender test: %s", kind, error)
             return {}

@@ -39,7 +39,7 @@ def planted(recordings, *, segments=2, columns=12, language=3.0, voice=0.3, seed
 
 
 def write_features(out, recordings, values, *, name="mfcc44", per_part=10_000, first_part=0):
-    """Add parts to `out`. Every recording has equally many rows of `values`."""
+    """Add parts to `out`. Every recording has equally many rows of `values`, or sequences."""
     store, segments = Store(Location.parse(out)), len(values) // len(recordings)
     for number, first in enumerate(range(0, len(recordings), per_part), first_part):
         own = recordings.iloc[first : first + per_part].assign(path=lambda rows: rows.recording_id)
@@ -59,14 +59,21 @@ def write_features(out, recordings, values, *, name="mfcc44", per_part=10_000, f
     return out
 
 
-def dataset_in(out, client):
-    recordings = survey(find_features(Store.existing(out), None), client)
+def dataset_in(out, client, features=None):
+    recordings = survey(find_features(Store.existing(out), features), client)
     return build_dataset(
         recordings, target="language", languages=(), group_by=None, find_voices=None
     )
 
 
 def _rows(labels, values):
+    steps = {"value_000_steps": pa.nulls(len(values), pa.list_(pa.float32()))}
+    if values.ndim == 3:
+        steps = {
+            f"value_{n:03}_steps": pa.array([row[~np.isnan(row)] for row in column])
+            for n, column in enumerate(values.transpose(2, 0, 1))
+        }
+        values = np.nanmean(values, axis=1)
     owners, segment = np.divmod(np.arange(len(values)), len(values) // len(labels))
     return pa.table(
         {
@@ -77,6 +84,6 @@ def _rows(labels, values):
             "end": 4.0 * segment + 4,
             **{label: labels[label].take(owners) for label in ("speaker", "gender")},
             **{f"value_{n:03}": column for n, column in enumerate(values.T)},
-            "value_000_steps": pa.nulls(len(values), pa.list_(pa.float32())),
+            **steps,
         }
     )

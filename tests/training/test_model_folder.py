@@ -66,7 +66,7 @@ def test_a_save_that_dies_at_any_step_leaves_one_whole_model(folder, save_svm, t
             save_svm(Location(DyingFileSystem(steps), str(copy)))
         except InterruptedError:
             model = load_model(Location.parse(copy))
-            seen.add((model.card.kind, type(model.pipeline[-1]).__name__))
+            seen.add((model.card.kind, type(model.estimator[-1]).__name__))
             if (metrics := copy / "metrics.json").exists():
                 assert ("new" in json.loads(metrics.read_text())) == (model.card.kind == "svm")
             assert save_svm(Location.parse(copy)) == version_numbers(Location.parse(copy))[-1]

@@ -58,7 +58,7 @@ def test_the_saved_models_give_the_reported_scores(trained):
         assert metrics["per_segment"]["count"] == 2 * metrics["count"] == 2 * test.sum()
         assert metrics["fitted"] == {"method": "in memory", "segments": 2 * (~test).sum()}
         # The scaler is the first to see data, and it saw no test row.
-        assert model.pipeline[0].mean_ == pytest.approx(values[~test.repeat(2)].mean(0), abs=1e-5)
+        assert model.estimator[0].mean_ == pytest.approx(values[~test.repeat(2)].mean(0), abs=1e-5)
     assert "near chance" not in str(summary)
 
 
@@ -162,7 +162,7 @@ def test_many_rows_are_streamed_or_sampled_and_score_as_well(train, small_chunks
         assert_scores_are_the_saved_model_s(result, recordings, values)
         assert result.test.accuracy > exact.test.accuracy - 0.06
     counts, bayes = summary.protocol.counts, load_model(Location.parse(summary.models[2].folder))
-    seen = bayes.pipeline[-1].class_count_.sum()
+    seen = bayes.estimator[-1].class_count_.sum()
     assert seen == counts["train"].segments - counts["validation"].segments
 
 

@@ -5,7 +5,7 @@ import pytest
 from sklearn.model_selection import GridSearchCV, cross_val_predict
 from sklearn.svm import SVC
 
-from slid_batch.config.training import ModelKind, TrainSettings
+from slid_batch.config.training import ClassicalKind, TrainSettings
 from slid_batch.training import svm
 from slid_batch.training.classical import recipe_for
 from slid_batch.training.experiment import Experiment
@@ -21,7 +21,7 @@ def experiment(trained, client):
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
-@pytest.mark.parametrize("kind", get_args(ModelKind))
+@pytest.mark.parametrize("kind", get_args(ClassicalKind))
 def test_the_search_gives_scikit_learn_s_scores_winner_and_predictions(experiment, client, kind):
     sample, folds = experiment.search, experiment.folds
     values, codes = sample.values.result(), experiment.data.codes[sample.owners]

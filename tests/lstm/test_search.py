@@ -1,0 +1,182 @@
+"""Real searches on Ray: a local one that is killed and resumed, and a cluster of two nodes."""
+
+import ipaddress
+import json
+import os
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+import pytest
+
+import slid_batch
+from slid_batch.errors import SlidError, UsageError
+from slid_batch.lstm.ray_cluster import ray_environment, short_temporary_root
+from tests.helpers import SLID, voice, write_audio
+from tests.lstm.sequences import write_slopes
+
+STUDY = Path(__file__).parents[2] / "jobs" / "dbo_lstm_study.py"
+# The `ray` command, less the server that asks cloud metadata addresses.
+RAY = (
+    "from ray._private.node import Node; Node.start_api_server = lambda *_, **__: None\n"
+    "from ray.scripts.scripts import main; main()"
+)
+
+
+def alive(processes):
+    running = []
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            running += [process] * (
+                process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+            )
+    return running
+
+
+def wait_for(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.1)
+
+
+def assert_on_loopback(processes):
+    sockets = []
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            sockets += process.net_connections()
+    assert sum(each.status == psutil.CONN_LISTEN for each in sockets) >= 3
+    for end in (end for each in sockets for end in (each.laddr, each.raddr) if end):
+        assert ipaddress.ip_address(end.ip.removeprefix("::ffff:")).is_loopback, end
+
+
+def test_a_local_search_stays_on_loopback_resumes_after_a_kill_and_uses_its_gaussian_process(
+    tmp_path, client
+):
+    write_slopes(tmp_path)
+    (tmp_path / "long.toml").write_text("[lstm]\nepochs = 10\nfolds = 2\ntrials = 11")
+    options = ["--model", "lstm", "--config", tmp_path / "long.toml"]
+    command = [SLID, "train", tmp_path, *options, "--scheduler", client.scheduler.address]
+    with psutil.Popen(command, stderr=subprocess.PIPE, text=True) as job:
+        try:
+            assert any("trial 5 of 11" in line for line in job.stderr)
+            family = job.children(recursive=True)
+            assert {"raylet", "gcs_server"} <= {process.name() for process in family}
+            assert_on_loopback(family)
+            scratch = Path(job.children()[0].cmdline()[-1])
+        finally:
+            job.kill()
+    wait_for(lambda: not alive(family))
+    assert not scratch.exists()
+    [journal] = tmp_path.rglob("searches/*.json")
+    finished = json.loads(journal.read_text())
+    assert 5 <= len(finished) < 11
+
+    before = psutil.Process().children(recursive=True)
+    [result] = slid_batch.train(
+        tmp_path, model="lstm", config=tmp_path / "long.toml", client=client
+    ).models
+    assert set(psutil.Process().children(recursive=True)) <= set(before)
+    earlier, later = result.trials[: len(finished)], result.trials[len(finished) :]
+    assert [trial.loss for trial in earlier] == [trial["losses"][-1] for trial in finished]
+    assert {"settings", "random"} <= {trial.proposed_by for trial in earlier}
+    # At once: so it was also told of the trials from before the kill.
+    assert [trial.proposed_by for trial in later] == ["gaussian process"] * (11 - len(finished))
+    assert any(trial.stopped_as_poor and trial.epochs < 10 for trial in result.trials)
+    best = min(result.trials, key=lambda trial: trial.loss)
+    assert best.parameters.items() <= result.parameters.items()
+    assert result.test.accuracy > 0.9
+
+
+@pytest.fixture
+def two_nodes():
+    """A head with no cores, so that every trial must cross to the other node."""
+    with (
+        socket.create_server(("127.0.0.1", 0)) as one,
+        socket.create_server(("127.0.0.1", 0)) as two,
+    ):
+        port, client_port = one.getsockname()[1], two.getsockname()[1]
+    address, nodes = f"127.0.0.1:{port}", []
+    with tempfile.TemporaryDirectory(
+        dir=short_temporary_root(), ignore_cleanup_errors=True
+    ) as scratch:
+        environment = ray_environment(None) | {"RAY_TMPDIR": scratch, "PYTHONUNBUFFERED": "1"}
+        shared = ["--block", "--node-ip-address=127.0.0.1", "--disable-usage-stats"]
+        shared += ["--object-store-memory=80000000", "--dashboard-agent-listen-port=0"]
+        shared += ["--min-worker-port=0", "--max-worker-port=0"]
+        head = ["--head", f"--port={port}", f"--ray-client-server-port={client_port}"]
+        head += ["--num-cpus=0", "--include-dashboard=false"]
+        try:
+            for own in (head, [f"--address={address}", "--num-cpus=1"]):
+                command = [sys.executable, "-c", RAY, "start", *own, *shared]
+                nodes.append(
+                    psutil.Popen(
+                        command,
+                        env=environment,
+                        stdout=subprocess.PIPE,
+                        stderr=subprocess.STDOUT,
+                        text=True,
+                    )
+                )
+                assert any("Ray runtime started" in line for line in nodes[-1].stdout)
+            yield (
+                address,
+                {
+                    key: environment[key]
+                    for key in ("RAY_AUTH_MODE", "RAY_AUTH_TOKEN", "RAY_TMPDIR")
+                },
+                nodes,
+            )
+        finally:
+            for process in [
+                each for node in nodes for each in (node, *node.children(recursive=True))
+            ]:
+                with suppress(psutil.NoSuchProcess):
+                    process.kill()
+            for node in nodes:
+                node.communicate()
+
+
+def test_the_study_searches_on_a_cluster_of_two_nodes(tmp_path, client, two_nodes):
+    address, access, nodes = two_nodes
+    rows = ["path,language,speaker"]
+    for index in range(12):
+        write_audio(tmp_path / f"{index}.wav", voice(2, index))
+        rows.append(f"{index}.wav,{['de', 'it'][index % 2]},{index}")
+    (tmp_path / "list.csv").write_text("\n".join(rows))
+    (tmp_path / "study.toml").write_text(
+        '[train]\nmodel = "nb,lstm"\n[selection]\niterations = 2\n[lstm]\ntrials = 2\nfolds = 2\n'
+        "epochs = 4\nscored_epochs = [2, 4]\nearly_stopping = false"
+    )
+    options = ["--config", tmp_path / "study.toml", "--optimisers", "dbo,ga", "--ray", address]
+    command = [sys.executable, STUDY, tmp_path / "list.csv", tmp_path / "out", *options]
+    command += ["--scheduler", client.scheduler.address]
+    output = subprocess.check_output(command, env=os.environ | access, text=True)
+
+    family = [each for node in nodes for each in node.children(recursive=True)]
+    assert sum(process.name() == "raylet" for process in alive(family)) == 2
+    assert_on_loopback(family)
+    metrics = json.loads((tmp_path / "out/models/lstm/metrics.json").read_text())
+    assert len(metrics["trials"]) == 2
+    assert f"Epoch 4: accuracy {metrics['accuracy']:.1%}" in output
+    assert [line.split()[0] for line in output.splitlines()[-4:-2]] == ["dbo", "ga"]
+    assert len(list((tmp_path / "out/lstm_study").glob("*.png"))) == 8
+
+
+def test_a_wrong_ray_address_is_refused_before_any_work(tmp_path):
+    write_slopes(tmp_path)
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{closed.getsockname()[1]}"
+        with pytest.raises(SlidError, match="no Ray answers"):
+            slid_batch.train(tmp_path, model="lstm", ray=address)
+        with pytest.raises(UsageError, match="needs --model lstm"):
+            slid_batch.train(tmp_path, ray=address)
+        for wrong in (f"ray://{address}", "127.0.0.1", "127.0.0.1:port", ""):
+            with pytest.raises(UsageError, match="HOST:PORT"):
+                slid_batch.train(tmp_path, model="lstm", ray=wrong)
