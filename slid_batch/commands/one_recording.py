@@ -7,6 +7,7 @@ import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from importlib import import_module
 from os import PathLike
 from typing import Any, BinaryIO
 
@@ -23,7 +24,7 @@ from slid_batch.config.settings import Config, Settings
 from slid_batch.corpus.recordings import extension_of
 from slid_batch.engine import worker
 from slid_batch.engine.results import gather
-from slid_batch.engine.stage import Given, Result, Stage, Table, with_needs
+from slid_batch.engine.stage import Given, Processor, Result, Stage, Table, with_needs
 from slid_batch.engine.store import Store
 from slid_batch.errors import DecodeError, UsageError
 from slid_batch.stages import catalogue
@@ -74,8 +75,8 @@ def identify_audio(
 ) -> Identification:
     """Name the language of a file, or of an array with its `sample_rate`, as `identify` would."""
     options = {"model": model, "languages": languages, "min_confidence": min_confidence}
-    options |= {"channels": channels, "config": config}
-    result = _run(audio, sample_rate, catalogue.identify_stages, options)["identify"]
+    shared = {"channels": channels, "config": config}
+    result = _run(audio, sample_rate, catalogue.identify_stages, {**options, **shared})["identify"]
     [row] = gather(LANGUAGES, {"": result}).to_pylist()
     return Identification(
         **{
@@ -130,20 +131,21 @@ def _run(
     # A trained model is found by its name in the working folder's `models`, or by its path.
     stages = with_needs(choose_stages(settings_of(options, None), Store(Location.parse("."))))
     results: dict[str, Result] = {}
-    with _decoded(audio, sample_rate, stages) as decoded, _keeping_torch_threads():
+    with _decoded(audio, sample_rate, stages) as decoded:
         for stage in stages:
-            result = worker.load(stage)(Given(results, decoded))
+            result = _load(stage)(Given(results, decoded))
             results[stage.name] = worker.with_damage(result, decoded.damage)
     return results
 
 
-@contextmanager
-def _keeping_torch_threads() -> Iterator[None]:
-    """Loading a model sets one thread, as a worker needs. This process is the user's."""
+def _load(stage: Stage) -> Processor:
+    """Loading a model gives torch one thread, as a worker needs. This process is the user's."""
+    for module in stage.modules:
+        import_module(module)
     torch = sys.modules.get("torch")
     threads = torch and torch.get_num_threads()
     try:
-        yield
+        return worker.load(stage)
     finally:
         if torch:
             torch.set_num_threads(threads)
@@ -170,7 +172,7 @@ def _decoded(audio: Any, sample_rate: int | None, stages: Sequence[Stage]) -> It
 
 def _as_wav(audio: Any, sample_rate: int | None) -> BinaryIO:
     """As a file, an array is repaired, mixed and resampled exactly as the jobs do it."""
-    if sample_rate not in _RATES:
+    if sample_rate is None or sample_rate not in _RATES:
         raise UsageError(f"sample_rate is {sample_rate}. Give the array's, in Hz, such as 16000.")
     samples = np.asarray(audio)
     if samples.dtype.kind == "f":

@@ -89,9 +89,12 @@ class Results:
 
         files, schema = self._files(table, columns)
         blank = frame_of(schema.empty_table())
-        if not files:
-            return dd.from_pandas(blank, npartitions=1)
-        return dd.from_map(_read_lazily, files, args=[schema.names], meta=blank, label="read-slid")
+        frame: dd.DataFrame = (
+            dd.from_map(_read_lazily, files, args=[schema.names], meta=blank, label="read-slid")
+            if files
+            else dd.from_pandas(blank, npartitions=1)
+        )
+        return frame
 
     def _read(self, table: str, columns: Sequence[str] | None) -> pa.Table:
         files, schema = self._files(table, columns)

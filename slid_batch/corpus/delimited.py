@@ -72,9 +72,9 @@ def _split(
     """Yield each row's cells, and add its line to `numbers`."""
     csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_CELL))
     # Transcripts in TSVs have unbalanced quotes, so there only a quote around a whole cell counts.
-    quoting = csv.QUOTE_NONE if separator == "\t" else csv.QUOTE_MINIMAL
+    quote = None if separator == "\t" else '"'
     reader = csv.reader(
-        lines, delimiter=separator, quoting=quoting, skipinitialspace=True, strict=True
+        lines, delimiter=separator, quotechar=quote, skipinitialspace=True, strict=True
     )
     number = header_line + 1
     try:

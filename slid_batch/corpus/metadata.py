@@ -1,6 +1,7 @@
 """`OUT/metadata`: the manifest's transcripts and other columns, which no stage depends on."""
 
 import json
+from collections import Counter
 from collections.abc import Sequence
 
 import pyarrow as pa
@@ -26,7 +27,7 @@ def save_metadata(out: Location, metadata: pa.Table | None, *, kept: Sequence[st
     if len(kept) and (old := read_metadata(out)) is not None:
         is_kept = pc.field("recording_id").isin(kept)
         tables = [old.filter(is_kept), *([] if metadata is None else [metadata.filter(~is_kept)])]
-        metadata = pa.concat_tables(tables, promote_options="permissive")
+        metadata = _stacked(tables)
     if metadata is None:
         file.remove()
         file.parent.remove_if_empty()
@@ -36,6 +37,17 @@ def save_metadata(out: Location, metadata: pa.Table | None, *, kept: Sequence[st
     content = buffer.getvalue().to_pybytes()
     if not (file.exists() and file.read_bytes() == content):
         file.write_bytes(content)
+
+
+def _stacked(tables: Sequence[pa.Table]) -> pa.Table:
+    """A column whose type has changed with the manifest becomes text."""
+    fields = {(field.name, field.type) for table in tables for field in table.schema}
+    kinds = Counter(name for name, _ in fields)
+    schemas = (
+        pa.schema(f.with_type(pa.string()) if kinds[f.name] > 1 else f for f in table.schema)
+        for table in tables
+    )
+    return pa.concat_tables(list(map(pa.Table.cast, tables, schemas)), promote_options="default")
 
 
 def read_metadata(out: Location) -> pa.Table | None:

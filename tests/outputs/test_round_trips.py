@@ -180,3 +180,32 @@ def test_we_read_the_kaldi_directory_that_lhotse_writes(tmp_path, lhotse):
     assert columns(read(tmp_path / "data"), *names) == [
         (str(tmp_path / "a.wav"), 0.5, 2, "sì", "it", "bo")
     ]
+
+
+def test_kept_rows_outlast_a_change_in_a_columns_type(manifest, tmp_path):
+    from slid_batch.corpus.metadata import save_metadata
+
+    out = Location.parse(tmp_path / "out")
+    save_metadata(out, read(manifest).metadata)
+    later = read(write_manifest(manifest.parent, [LINES[1] | {"queue": "sales"}]))
+    save_metadata(out, later.metadata, kept=["ask"])
+    assert table(out.path, "metadata").queue.tolist() == ["sales", "7"]
+
+
+def test_corpus_out_and_dest_may_all_be_in_a_bucket(manifest, s3, client):
+    s3.fs.put(str(manifest.parent), f"{s3.bucket}/c", recursive=True)
+    out, dest = f"{s3.bucket}/out", f"{s3.bucket}/dest"
+    slid_batch.extract(f"{s3.bucket}/c/m.jsonl", out, client=client)
+    for longest in (2, None):
+        slid_batch.export(
+            out, dest, format="nemo", cut_audio=True, max_duration=longest, client=client
+        )
+    again = read(f"{dest}/manifest.jsonl")
+    assert columns(again, "text")[0] == ("gut",)
+    assert (
+        len(again.recordings["file_version"].drop_null())
+        == len(s3.fs.glob(f"{dest}/*/*/*.wav"))
+        == 3
+    )
+    assert b"German" in s3.fs.cat_file(slid_batch.report(out).file)
+    assert len(slid_batch.open_results(out).dask("mfcc44").compute()) == 4

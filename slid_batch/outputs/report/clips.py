@@ -46,7 +46,10 @@ def make_clip(wanted: Mapping[str, Any]) -> str | None:
         if not (info and wanted["file_version"].startswith(f"{info[0]}:{info[1]}:")):
             return None
         start, end, channel = wanted["start"], wanted["end"], wanted["channel"]
-        options = {"extension": extension_of(source.path), "with_tracks": channel is not None}
+        options: dict[str, Any] = {
+            "extension": extension_of(source.path),
+            "with_tracks": channel is not None,
+        }
         with source.open() as file, decode(file, at_least=end, **options) as whole:
             samples = stretch_of(whole, start, end - start, channel).samples[:]
     except (OSError, DecodeError) as error:

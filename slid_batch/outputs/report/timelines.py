@@ -89,7 +89,8 @@ def _rows_of(
     store: Store, stage: str, table: Table, ids: list[str]
 ) -> tuple[dict[str, Any], dict[str, list[dict[str, Any]]]]:
     """Return these recordings' ledger entries and rows, from the parts that hold them."""
-    entries, rows = {}, defaultdict(list)
+    entries: dict[str, Any] = {}
+    rows = defaultdict(list)
     is_wanted = pc.field("recording_id").isin(ids)
     for part, listed in store.read(stage, (), ledger_columns=["recording_id"])[0].entries:
         if pc.any(pc.is_in(listed["recording_id"], pa.array(ids))).as_py():
