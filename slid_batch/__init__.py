@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from slid_batch.commands.one_recording import diarize_audio, identify_audio
     from slid_batch.commands.report import report
     from slid_batch.commands.results import open_results
+    from slid_batch.commands.retrain import retrain
     from slid_batch.commands.sample import sample
     from slid_batch.commands.status import status
     from slid_batch.commands.train import train
@@ -36,6 +37,7 @@ __all__ = [
     "models",
     "open_results",
     "report",
+    "retrain",
     "run",
     "sample",
     "status",

@@ -45,6 +45,21 @@ def train(
 
 
 @app.command()
+def retrain(
+    context: typer.Context,
+    out: Out,
+    name: Annotated[str, option("TEXT", "The model's folder.  [default: nightly]")] = "nightly",
+    model: Annotated[str | None, option("KIND", "[default: as the one in use, or linear]")] = None,
+    features: Annotated[str | None, option("SET", "[default: as the one in use]")] = None,
+    config: ConfigFile = None,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
+) -> None:
+    """Train again if the labelled data changed, and use the result if it is no worse."""
+    print(slid_batch.retrain(**context.params))
+
+
+@app.command()
 def models(
     context: typer.Context,
     out: Out,

@@ -13,14 +13,15 @@ from slid_batch.commands.learning import learning_cluster
 from slid_batch.commands.models import model_folder
 from slid_batch.commands.voices import find_voices
 from slid_batch.config.settings import Config, load_settings
-from slid_batch.config.training import ModelKind
+from slid_batch.config.training import ModelKind, TrainSettings
 from slid_batch.engine.store import Store
 from slid_batch.errors import UsageError
 from slid_batch.language.models import SIZES
 from slid_batch.lstm.ray_cluster import require_ray
 from slid_batch.stages.stored_features import STRONGEST_FIRST, extract_command, find_features
 from slid_batch.storage import Location, PathOrUrl
-from slid_batch.training.dataset import build_dataset
+from slid_batch.training.dataset import Dataset, build_dataset
+from slid_batch.training.feature_files import FeatureSet, Mask
 from slid_batch.training.recordings import survey
 from slid_batch.training.split_memory import remembered_test
 from slid_batch.training.summary import TrainingSummary
@@ -59,7 +60,7 @@ def train(
     cluster = {"workers": workers, "scheduler": scheduler}
     settings = load_settings(config, {"train": options, "lstm": {"ray": ray}, "cluster": cluster})
     chosen = settings.train
-    folders = _folders(Location.parse(out), chosen.model, name)
+    folders = folders_of(Location.parse(out), chosen.model, name)
     store = Store.existing(out)
     stored = find_features(store, chosen.features)
     searches = "lstm" in folders and chosen.tune
@@ -72,16 +73,7 @@ def train(
     preload = "slid_batch.training." + ("lstm_training" if "lstm" in folders else "trainer")
     log.info("reading the %s features", stored.description.name)
     with learning_cluster(settings.cluster, client, preload=preload) as dask:
-        data = build_dataset(
-            survey(stored, dask),
-            target=chosen.target,
-            languages=chosen.languages,
-            group_by=chosen.group_by,
-            find_voices=partial(find_voices, store, stored.description.name, dask),
-        )
-        test = remembered_test(
-            data, store.private / "splits", share=chosen.test_share, seed=chosen.seed
-        )
+        data, test = split_dataset(store, stored, chosen, dask)
         log.info("training %s", ", ".join(folders))
         # dask-ml and skops take seconds to import, which a refusal should not wait for.
         from slid_batch.training.trainer import train_models
@@ -90,7 +82,24 @@ def train(
     return replace(summary, advice=_advice(store, stored.description.name))
 
 
-def _folders(
+def split_dataset(
+    store: Store, stored: FeatureSet, chosen: TrainSettings, dask: Client
+) -> tuple[Dataset, Mask]:
+    """Return the recordings to learn from, and those of them that are held out."""
+    data = build_dataset(
+        survey(stored, dask),
+        target=chosen.target,
+        languages=chosen.languages,
+        group_by=chosen.group_by,
+        find_voices=partial(find_voices, store, stored.description.name, dask),
+    )
+    test = remembered_test(
+        data, store.private / "splits", share=chosen.test_share, seed=chosen.seed
+    )
+    return data, test
+
+
+def folders_of(
     out: Location, kinds: Sequence[ModelKind], name: str | None
 ) -> dict[ModelKind, Location]:
     if name is not None and len(kinds) > 1:

@@ -44,8 +44,7 @@ class Dataset:
         return self.recordings.features.layout
 
     def read_as(self, layout: Layout) -> Self:
-        features = replace(self.recordings.features, layout=layout)
-        return replace(self, recordings=replace(self.recordings, features=features))
+        return replace(self, recordings=self.recordings.read_as(layout))
 
     def fingerprint(self) -> str:
         """Return a hash of the ids, features, labels and groups, however they are stored."""

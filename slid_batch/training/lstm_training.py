@@ -26,6 +26,7 @@ from slid_batch.training.feature_files import Layout, Mask, reading
 from slid_batch.training.folds import Fold
 from slid_batch.training.lstm_fitting import InMemory, LstmFit, Source, Streamed, run_fits
 from slid_batch.training.lstm_tasks import as_sequences, predict
+from slid_batch.training.recordings import Recordings
 from slid_batch.training.results import Learned, ModelResult, Trial
 from slid_batch.training.sampling import Chunks, Take, map_chunks
 from slid_batch.training.scoring import Answers
@@ -66,7 +67,9 @@ class LstmTrainer:
         client: Client,
         details: Mapping[str, Any],
     ) -> Self:
-        data = data.read_as(Layout(data.layout.columns, _most_steps(data, client)))
+        data = data.read_as(
+            Layout(data.layout.columns, most_steps(data.recordings, data.used, client))
+        )
         rows = min(settings.train.rows_in_memory, int(_BYTES_IN_MEMORY / 4 / data.layout.width))
         own = settings.train.model_copy(
             update={"folds": settings.lstm.folds, "rows_in_memory": rows}
@@ -189,9 +192,9 @@ def _curves(fit: LstmFit) -> dict[str, Any]:
     return {"kept_epoch": fit.curves.kept_epoch(fit.plan), **asdict(fit.curves)}
 
 
-def _most_steps(data: Dataset, client: Client) -> int:
+def most_steps(recordings: Recordings, chosen: Mask, client: Client) -> int:
     """Return the length of the longest sequence, or 0 for features that are only summaries."""
-    recordings, steps = data.recordings, Layout(data.layout.columns, 1)
+    steps = Layout(recordings.features.layout.columns, 1)
     with reading(recordings.features.files[0].rows) as file:
         has_steps = set(steps.stored) <= set(file.schema_arrow.names)
     if not has_steps:
@@ -200,8 +203,9 @@ def _most_steps(data: Dataset, client: Client) -> int:
             recordings.features.description.name,
         )
         return 0
-    quotas = recordings.segments * data.used
-    return max(map_chunks(_longest, data.read_as(steps).recordings, quotas, client))
+    return max(
+        map_chunks(_longest, recordings.read_as(steps), recordings.segments * chosen, client)
+    )
 
 
 def _longest(takes: Sequence[Take], layout: Layout) -> int:

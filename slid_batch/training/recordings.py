@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import unicodedata
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import TYPE_CHECKING
 
@@ -19,6 +19,7 @@ from slid_batch.training.feature_files import (
     FeatureFile,
     FeatureSet,
     Indices,
+    Layout,
     read_columns,
     values_of,
 )
@@ -50,6 +51,9 @@ class Recordings:
 
     def __len__(self) -> int:
         return len(self.keys)
+
+    def read_as(self, layout: Layout) -> Recordings:
+        return replace(self, features=replace(self.features, layout=layout))
 
     def in_files(self) -> list[tuple[FeatureFile, slice]]:
         bounds = pairwise(self.file_bounds.tolist())

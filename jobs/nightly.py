@@ -1,0 +1,42 @@
+"""Bring OUT up to date, then retrain its model if the labelled data changed.
+
+python jobs/nightly.py CORPUS OUT [--config conf/nightly.toml]
+"""
+
+import argparse
+import logging
+import signal
+import sys
+from pathlib import Path
+from typing import Any
+
+import slid_batch
+
+CONFIG = Path(__file__).parents[1] / "conf" / "nightly.toml"
+
+
+def night(corpus: str, out: str, name: str, **options: Any) -> None:
+    print(slid_batch.run(corpus, out, **options), flush=True)
+    print(slid_batch.retrain(out, name=name, **options))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("corpus")
+    parser.add_argument("out")
+    parser.add_argument("--name", default="nightly", help="the model's folder in OUT/models")
+    parser.add_argument("--config", default=CONFIG)
+    parser.add_argument("--workers", type=int)
+    parser.add_argument("--scheduler")
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("slid_batch").setLevel(logging.INFO)
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        night(**vars(parser.parse_args()))
+    except slid_batch.SlidError as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(error.exit_status)
+
+
+if __name__ == "__main__":
+    main()
