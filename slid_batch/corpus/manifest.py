@@ -61,7 +61,7 @@ def read_manifest(
     files = find_files(own["path"], root=bases[0], base=base, listing=listing)
     columns = own | stretches | columns_of(files)
     is_first = _name_recordings(sheet, columns, warnings)
-    listed = pa.table(columns).filter(is_first)
+    listed = pa.table(columns) if is_first.all() else pa.table(columns).filter(is_first)
     carried = _carried(sheet, names, own.get("text"))
     recordings, order = tabulate(listed)
     corpus = Corpus(location, recordings, warnings=warnings)

@@ -69,10 +69,8 @@ def find_files(
     prefixes = [_slash_after(folder.path) for folder in folders]
     shown = [as_utf8(_slash_after(str(folder))) for folder in folders]
     # On the corpus's own file system a bare path is kept, so that no credential is written down.
-    located = [
-        os.fsencode(prefix if folder.fs is root.fs else folder.fs.unstrip_protocol(prefix))
-        for folder, prefix in zip(folders, prefixes, strict=True)
-    ]
+    urls = (f.path if f.fs is root.fs else f.fs.unstrip_protocol(f.path) for f in folders)
+    located = [os.fsencode(_slash_after(url)) for url in urls]
 
     def joined(starts: Sequence[str | bytes], kind: pa.DataType) -> pa.Array:
         pieces = (pa.array(starts, kind).take(heads.indices), lasts.cast(kind))

@@ -33,6 +33,7 @@ def read_corpus(location: Location, *, layout: str, out: Location) -> Corpus:
     """Read a folder, a manifest or one audio file. `layout` applies to a folder only."""
     with _without_garbage_collection():
         corpus = _read(location, layout, out)
+    pa.default_memory_pool().release_unused()
     _check_spellings(corpus)
     return corpus
 

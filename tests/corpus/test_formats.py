@@ -181,3 +181,16 @@ def test_a_command_is_refused_and_never_run(tmp_path):
         with pytest.raises(UsageError, match=r"line 2: .*commands are never run"):
             read(corpus)
     assert not (tmp_path / "ran").exists()
+
+
+def test_a_path_may_be_bare_absolute_above_the_manifest_or_a_url(tmp_path):
+    from slid_batch.corpus.recordings import locate
+
+    touch(tmp_path, "m/a.wav", "b.wav", "c.wav", "d.wav")
+    touch(f"memory://{tmp_path}", "e.wav")
+    paths = ["a.wav", "../b.wav", f"{tmp_path}/c.wav", f"file://{tmp_path}/d.wav"]
+    (tmp_path / "m/m.csv").write_text("\n".join(["path", *paths, f"memory://{tmp_path}/e.wav"]))
+    corpus = read(tmp_path / "m/m.csv")
+    assert corpus.recordings["file_version"].null_count == 0
+    files = [locate(corpus.location, each) for each in corpus.recordings["location"].to_pylist()]
+    assert [file.read_bytes() for file in files] == [b"x"] * 5
