@@ -87,7 +87,7 @@ def fit(corpora: list[list[Clip]], languages: tuple[str, ...]) -> Temperature:
             if len(clip.lengths) == 1
         )
 
-    return Temperature(*minimize(loss, [1.0, 0.0], bounds=[(0.3, 3), (-1, 1)]).x)
+    return Temperature(*minimize(loss, [1.0, 0.0], bounds=[(0.3, 3), (-1, 1)]).x.round(2).tolist())
 
 
 def report(name: str, clips: list[Clip], known: tuple[str, ...], temperature: Temperature) -> None:

@@ -1,5 +1,6 @@
 """Whisper checkpoints, loaded once for each process and calibrated."""
 
+from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -14,14 +15,15 @@ from slid_batch.language.models import Checkpoint
 from slid_batch.language.whisper import LONGEST, Whisper
 
 _FITTED_SECONDS = 20
+_CLEAR_LEAD, _SCOUTS_SHARE = 2.5, 0.3
 _STEP_FRAMES = 50  # One second.
 
 
 class Temperature(NamedTuple):
     """What divides the logits of so many seconds of speech. `scripts/calibrate.py` fits it."""
 
-    at_five_seconds: float = 0.7
-    exponent: float = -0.2
+    at_five_seconds: float = 0.64
+    exponent: float = -0.32
 
     def __call__(self, seconds: float) -> float:
         return float(self.at_five_seconds * (min(seconds, _FITTED_SECONDS) / 5) ** self.exponent)
@@ -38,6 +40,21 @@ def whisper_ear(checkpoint: Checkpoint, arithmetic: str) -> Ear:
         return whisper.logits(at_speaking_level(samples))
 
     return Ear(whisper.languages, logits, Temperature())
+
+
+def with_second_opinion(judge: Ear, scout: Ear) -> Ear:
+    """Where the judge is torn, the scout has a share of the vote: their errors differ."""
+    if judge is scout or judge.languages != scout.languages:
+        return judge
+
+    def logits(samples: Floats) -> Floats:
+        own = judge.logits(samples)
+        second, first = np.sort(own)[-2:]
+        if first - second >= _CLEAR_LEAD:
+            return own
+        return own + np.float32(_SCOUTS_SHARE) * (scout.logits(samples) - own)
+
+    return replace(judge, logits=logits)
 
 
 def encoder_features(whisper: Whisper, samples: Floats) -> Floats:

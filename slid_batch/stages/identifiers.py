@@ -67,10 +67,10 @@ class WhisperIdentifier(Identifier):
         return {"name": self.name, "weights": versions, "arithmetic": self._arithmetic}
 
     def load_ears(self) -> tuple[Ear, Ear]:
-        from slid_batch.language.ears import whisper_ear
+        from slid_batch.language.ears import whisper_ear, with_second_opinion
 
         ears = {each: whisper_ear(each, self._arithmetic) for each in {self._judge, self._scout}}
-        return ears[self._judge], ears[self._scout]
+        return with_second_opinion(ears[self._judge], ears[self._scout]), ears[self._scout]
 
 
 class TrainedIdentifier(Identifier):

@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from slid_batch.language.ears import with_second_opinion
 from slid_batch.language.listening import Ear, listen
 from slid_batch.language.timeline import cut_at_pauses, smooth
 from slid_batch.language.verdict import Choice
@@ -104,3 +105,12 @@ def test_another_language_is_unknown_not_the_nearest_allowed():
 def test_the_main_language_of_a_mixed_recording_has_its_share_as_confidence():
     verdict = Choice(LANGUAGES, LANGUAGES, 0.7).decide(np.eye(4)[:2], [2, 3])
     assert verdict[:2] == ("en", pytest.approx(0.6))
+
+
+@pytest.mark.parametrize(("lead", "winner", "asked"), [(0.5, 1, 1), (2.0, 0, 1), (3.0, 0, 0)])
+def test_the_scout_decides_only_what_the_judge_is_torn_about(lead, winner, asked):
+    heard = []
+    judge = Ear(LANGUAGES, lambda _: np.array([lead, 0, -9, -9], np.float32))
+    scout = Ear(LANGUAGES, lambda _: heard.append(1) or np.array([0, 4, -9, -9], np.float32))
+    assert with_second_opinion(judge, scout).logits(tape_of((0, 1))).argmax() == winner
+    assert len(heard) == asked
