@@ -83,7 +83,7 @@ def export(
     summary = ExportSummary(str(target), format, unit, files=list(FORMATS[format].files))
     segments = select(store, criteria, summary)
     refuse_bad_destination(target, store, segments.recordings["path"])
-    metadata = metadata_of(store.root, segments.recordings)
+    metadata = None if format == "rttm" else metadata_of(store.root, segments.recordings)
     if settings.export.cut_audio or format == "audio":
         _export_cut(segments, segments.describe(metadata), store, target, settings, client)
     else:

@@ -59,8 +59,8 @@ def _write_audio_list(segments: pa.Table, files: Sequence[Location]) -> None:
 def _write_nemo(segments: pa.Table, files: Sequence[Location]) -> None:
     keys = {"path": "audio_filepath", "start": "offset", "language": "lang"}
     columns = ["path", "start", "duration", "channel", "language", "confidence", "speaker"]
-    own = segments.select([*columns, "gender", "id", "recording_id"]).rename_columns(keys)
-    lines = with_carried(own, segments)
+    columns += ["gender", "id", "recording_id", "declared_language", "declared_speaker"]
+    lines = with_carried(segments.select(columns).rename_columns(keys), segments)
     names = lines.column_names
     with files[0].create() as file:
         write_json_lines(file, lines, names, lambda *row: dict(zip(names, row, strict=True)))

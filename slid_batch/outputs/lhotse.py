@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from slid_batch.corpus.sheets import columns_of
 from slid_batch.outputs.carried import carried_columns, transcripts
 from slid_batch.outputs.writing import first_of_each, write_json_lines
 from slid_batch.storage import Location
@@ -27,7 +28,8 @@ def write(segments: pa.Table, files: Sequence[Location]) -> None:
     described = ("file_id", "path", "sample_rate", "channels", "file_duration")
     recordings = first_of_each(segments.select(described), "file_id")
     own = ["id", "file_id", "start", "duration", "channel", "channels", "language", "speaker"]
-    custom = {"source_recording_id": segments["recording_id"], "confidence": segments["confidence"]}
+    custom = {"source_recording_id": segments["recording_id"]}
+    custom |= columns_of(segments.select(["confidence", "declared_language", "declared_speaker"]))
     custom |= carried_columns(segments, list(custom))
     custom.pop("text", None)
     columns = [*segments.select([*own, "gender"]).columns, transcripts(segments), *custom.values()]

@@ -96,6 +96,7 @@ def test_nemo_lines_point_at_stretches_of_the_corpus(out, client):
     first, *others = map(json.loads, (dest / "manifest.jsonl").read_text().splitlines())
     assert first["audio_filepath"] == str(out.with_name("corpus") / "en/talk.wav")
     assert [first[key] for key in ("offset", "duration", "lang")] == [0, 11, "en"]
+    assert (others[0]["lang"], others[0]["declared_language"]) == ("de", "en")
     assert len({line["speaker"] for line in others}) == 5
     assert "--cut-audio" in str(summary)
 
