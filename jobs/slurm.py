@@ -10,7 +10,7 @@ import signal
 import sys
 from pathlib import Path
 
-from dask_jobqueue import SLURMCluster
+from dask_jobqueue.slurm import SLURMCluster
 from distributed import Client
 
 import slid_batch

@@ -123,7 +123,7 @@ def _rough_seconds(container: InputContainer, stream: av.AudioStream, name: str)
     if name == "matroska":
         return ((container.duration or 0) - (container.start_time or 0)) / av.time_base
     if codec.name.startswith("pcm_") and codec.bit_rate and len(container.streams) == 1:
-        return 8 * container.size / codec.bit_rate
+        return 8 * (container.size or 0) / codec.bit_rate
     return 0
 
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from slid_batch.commands.learning import learning_cluster
 from slid_batch.commands.train import folders_of, split_dataset
 from slid_batch.config.settings import Config, load_settings
-from slid_batch.config.training import TrainSettings
+from slid_batch.config.training import ModelKind, TrainSettings
 from slid_batch.engine import lock
 from slid_batch.engine.run_folder import new_run_id
 from slid_batch.engine.store import Store
@@ -23,7 +23,7 @@ from slid_batch.training.promotion import Retraining
 if TYPE_CHECKING:
     from distributed import Client
 
-_FIRST_KIND = "linear"
+_FIRST_KIND: ModelKind = "linear"
 
 
 def retrain(
