@@ -31,6 +31,8 @@ lint: .venv/installed-dev
 
 bench: .venv/installed-dev
 	$(PIP_INSTALL) --editable '.[bench]'
+	$(BIN)/python -m tests.benchmarks.commands
+	$(BIN)/python -m tests.benchmarks.nightly
 	$(BIN)/python -m tests.benchmarks.extraction
 	$(BIN)/python -m tests.benchmarks.identification
 	$(BIN)/python -m tests.benchmarks.export

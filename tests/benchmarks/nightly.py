@@ -28,7 +28,7 @@ from slid_batch.engine.store import Ledger, Store
 from slid_batch.engine.worker import Job
 from slid_batch.stages import catalogue
 from slid_batch.storage import Location
-from tests.benchmarks.timing import medians, peak_megabytes, show, stage_runner
+from tests.benchmarks.timing import medians, peak_megabytes, seconds_of, show, stage_runner
 from tests.helpers import SLID, write_voice
 from tests.servers import Cluster
 
@@ -40,12 +40,6 @@ def linked(folder, numbers, seconds):
         first = file.with_name(f"call-{number // 1000 * 1000:07}-inbound.wav")
         os.link(first, file) if first.exists() else write_voice(file, seconds, seed=number)
     return folder
-
-
-def seconds_of(function, *arguments, **options):
-    started = time.perf_counter()
-    function(*arguments, **options)
-    return time.perf_counter() - started
 
 
 def fill_ledger(corpus, out):

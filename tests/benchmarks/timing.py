@@ -43,14 +43,19 @@ def medians(rounds, *measures):
 
 
 def wall_seconds(*command):
+    return seconds_of(subprocess.run, command, check=True, capture_output=True)
+
+
+def seconds_of(function, *arguments, **options):
     started = time.perf_counter()
-    subprocess.run(command, check=True, capture_output=True)
+    function(*arguments, **options)
     return time.perf_counter() - started
 
 
-def peak_megabytes(*command):
-    """Run a command, and return the most memory that any one of its processes held."""
-    process, peak = psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL), 0
+def seconds_and_megabytes(*command):
+    """Run a command. Return its time, and the most memory that any one of its processes held."""
+    started, peak = time.perf_counter(), 0
+    process = psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     while process.poll() is None:
         with suppress(psutil.NoSuchProcess):
             family = [process, *process.children(recursive=True)]
@@ -58,7 +63,11 @@ def peak_megabytes(*command):
         time.sleep(0.05)
     if process.returncode:
         raise subprocess.CalledProcessError(process.returncode, command)
-    return peak / 1e6
+    return time.perf_counter() - started, peak / 1e6
+
+
+def peak_megabytes(*command):
+    return seconds_and_megabytes(*command)[1]
 
 
 def show(*cells):
