@@ -45,7 +45,7 @@ class Learner:
         with torch.random.fork_rng([]):
             network = Network(sequences.shape[2], plan.hidden_units, plan.labels)
         network.initialise(sequences, random)
-        moments = {}
+        moments: dict[str, Tensor] = {}
         for number, weights in enumerate(network.parameters()):
             moments |= {
                 f"{kind}.{number}": torch.zeros_like(weights) for kind in ("mean", "square")

@@ -50,7 +50,8 @@ def ray_environment(address: str | None) -> dict[str, str]:
     if address is None:
         # Other users of this machine can reach loopback too, and Ray runs whatever it is sent.
         token = {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex(32)}
-        return os.environ | _ALWAYS | _LOOPBACK | token
+        # By default its workers yield to any other process, and crawl on a shared machine.
+        return os.environ | _ALWAYS | _LOOPBACK | token | {"RAY_worker_niceness": "0"}
     is_loopback = urlsplit(f"//{address}").hostname in ("127.0.0.1", "localhost", "::1")
     return (_LOOPBACK if is_loopback else {}) | dict(os.environ) | _ALWAYS
 

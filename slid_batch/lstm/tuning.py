@@ -59,6 +59,7 @@ def _end_with_parent(scratch: str) -> None:
     for process in family:
         with suppress(psutil.NoSuchProcess):
             process.kill()
+    psutil.wait_procs(family, timeout=1)
     shutil.rmtree(scratch, ignore_errors=True)
     os._exit(1)
 

@@ -6,9 +6,10 @@ serves both. A subset near the `anchor` pays only for the columns in which the t
 
 from collections.abc import Iterable
 from itertools import combinations
+from typing import Any
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
+from numba.cpython.unsafe import numbers
 from numpy.typing import NDArray
 from scipy.linalg.blas import sgemm
 
@@ -22,6 +23,7 @@ Subsets = NDArray[np.bool_]
 NEIGHBOURS = 5
 
 _GROUPS = 32
+_trailing_zeros: Any = numbers.trailing_zeros
 
 
 class NeighbourError:
@@ -127,7 +129,8 @@ def _limits(least: Floats) -> Floats:
             low, high = least[place], least[group]
             for row in range(len(low)):
                 low[row], high[row] = min(low[row], high[row]), max(low[row], high[row])
-    return least[NEIGHBOURS - 1]
+    limits: Floats = least[NEIGHBOURS - 1]
+    return limits
 
 
 @helper
@@ -170,7 +173,7 @@ def _meet(
         for at in range(count):
             bits = words[busy[at]]
             while bits:
-                other = 8 * busy[at] + np.intp(trailing_zeros(bits)) // 8
+                other = 8 * busy[at] + np.intp(_trailing_zeros(bits)) // 8
                 bits &= bits - np.uint64(1)
                 _admit(gaps, votes, row, other_halves[other] - own[other], other_codes[other])
                 _admit(other_gaps, other_votes, other, half - own[other], codes[row])

@@ -21,11 +21,19 @@ from tests.helpers import SLID, voice, write_audio
 from tests.lstm.sequences import write_slopes
 
 STUDY = Path(__file__).parents[2] / "jobs" / "dbo_lstm_study.py"
-# The `ray` command, less the server that asks cloud metadata addresses.
-RAY = (
-    "from ray._private.node import Node; Node.start_api_server = lambda *_, **__: None\n"
-    "from ray.scripts.scripts import main; main()"
-)
+# `ray start` adds no second node under the switch that keeps Ray on loopback.
+TWO_NODES = """
+import sys
+from ray._private.node import Node
+from ray.cluster_utils import Cluster
+
+Node.start_api_server = lambda *_, **__: None  # It would ask cloud metadata addresses.
+cluster = Cluster()
+for cores in (0, 1):
+    cluster.add_node(num_cpus=cores, node_ip_address="127.0.0.1", include_dashboard=False)
+print("address", cluster.address, flush=True)
+sys.stdin.read()
+"""
 
 
 def alive(processes):
@@ -96,50 +104,22 @@ def test_a_local_search_stays_on_loopback_resumes_after_a_kill_and_uses_its_gaus
 @pytest.fixture
 def two_nodes():
     """A head with no cores, so that every trial must cross to the other node."""
-    with (
-        socket.create_server(("127.0.0.1", 0)) as one,
-        socket.create_server(("127.0.0.1", 0)) as two,
-    ):
-        port, client_port = one.getsockname()[1], two.getsockname()[1]
-    address, nodes = f"127.0.0.1:{port}", []
     with tempfile.TemporaryDirectory(
         dir=short_temporary_root(), ignore_cleanup_errors=True
-    ) as scratch:
-        environment = ray_environment(None) | {"RAY_TMPDIR": scratch, "PYTHONUNBUFFERED": "1"}
-        shared = ["--block", "--node-ip-address=127.0.0.1", "--disable-usage-stats"]
-        shared += ["--object-store-memory=80000000", "--dashboard-agent-listen-port=0"]
-        shared += ["--min-worker-port=0", "--max-worker-port=0"]
-        head = ["--head", f"--port={port}", f"--ray-client-server-port={client_port}"]
-        head += ["--num-cpus=0", "--include-dashboard=false"]
-        try:
-            for own in (head, [f"--address={address}", "--num-cpus=1"]):
-                command = [sys.executable, "-c", RAY, "start", *own, *shared]
-                nodes.append(
-                    psutil.Popen(
-                        command,
-                        env=environment,
-                        stdout=subprocess.PIPE,
-                        stderr=subprocess.STDOUT,
-                        text=True,
-                    )
-                )
-                assert any("Ray runtime started" in line for line in nodes[-1].stdout)
-            yield (
-                address,
-                {
-                    key: environment[key]
-                    for key in ("RAY_AUTH_MODE", "RAY_AUTH_TOKEN", "RAY_TMPDIR")
-                },
-                nodes,
-            )
-        finally:
-            for process in [
-                each for node in nodes for each in (node, *node.children(recursive=True))
-            ]:
-                with suppress(psutil.NoSuchProcess):
-                    process.kill()
-            for node in nodes:
-                node.communicate()
+    ) as root:
+        environment = ray_environment(None) | {"RAY_TMPDIR": root}
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+        with psutil.Popen([sys.executable, "-c", TWO_NODES], env=environment, **pipes) as nodes:
+            try:
+                address = next(line for line in nodes.stdout if line.startswith("address")).split()[
+                    1
+                ]
+                keys = "RAY_AUTH_MODE", "RAY_AUTH_TOKEN", "RAY_TMPDIR"
+                yield address, {key: environment[key] for key in keys}, nodes
+            finally:
+                for process in (nodes, *nodes.children(recursive=True)):
+                    with suppress(psutil.NoSuchProcess):
+                        process.kill()
 
 
 def test_the_study_searches_on_a_cluster_of_two_nodes(tmp_path, client, two_nodes):
@@ -158,7 +138,7 @@ def test_the_study_searches_on_a_cluster_of_two_nodes(tmp_path, client, two_node
     command += ["--scheduler", client.scheduler.address]
     output = subprocess.check_output(command, env=os.environ | access, text=True)
 
-    family = [each for node in nodes for each in node.children(recursive=True)]
+    family = nodes.children(recursive=True)
     assert sum(process.name() == "raylet" for process in alive(family)) == 2
     assert_on_loopback(family)
     metrics = json.loads((tmp_path / "out/models/lstm/metrics.json").read_text())
