@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from dataclasses import replace
 from functools import partial
 from itertools import pairwise
@@ -12,7 +13,15 @@ import pyarrow as pa
 
 from slid_batch.audio.samples import SAMPLE_RATE, Samples
 from slid_batch.engine.stage import Columns, Given, Processor, Result, Stage, Table, fingerprint_of
-from slid_batch.speech.runs import Ranges, intersect, length_of, overlapped, overlaps, without
+from slid_batch.speech.runs import (
+    Ranges,
+    bridge,
+    intersect,
+    length_of,
+    overlapped,
+    overlaps,
+    without,
+)
 from slid_batch.speech.tape import Tape
 from slid_batch.stages.diarize import PLAIN_TURNS, DiarizeStage
 from slid_batch.stages.identify import SPANS, VERDICT, IdentifyStage
@@ -24,9 +33,10 @@ if TYPE_CHECKING:
 
 TURNS = Table("turns", pa.schema([*PLAIN_TURNS.schema, *VERDICT]))
 
-_SHORTEST_PART = SAMPLE_RATE
-# A language that the recording is known to hold is this much likelier for each of its speakers.
-_PRESENT_WEIGHT = 5.0
+_SHORTEST_PART, _SHORTEST_SHARE = SAMPLE_RATE, 3 * SAMPLE_RATE
+_MOST_HEARD = 8
+# How much likelier a language is that the recording holds, and one that the spans give the share.
+_PRESENT_WEIGHT, _EXPECTED_WEIGHT = 5.0, 15.0
 
 
 class _Spell(NamedTuple):
@@ -34,7 +44,16 @@ class _Spell(NamedTuple):
 
     start: int
     language: str | None
-    confidence: float | None
+    confidence: float
+
+
+class _Share(NamedTuple):
+    """A speaker's turns, or parts of turns, in one language."""
+
+    speaker: str
+    language: str | None
+    confidence: float
+    turns: Ranges
 
 
 class TurnsStage(Stage):
@@ -61,7 +80,10 @@ def _publish(given: Given) -> Result:
 
 
 class TurnLanguagesStage(TurnsStage):
-    """Listens to each speaker's speech end to end, so that a short turn draws on the others."""
+    """Sorts each speaker's turns by the recording's language spans, and checks the largest shares.
+
+    A share is heard end to end, so that a short turn draws on the speaker's others.
+    """
 
     listens = True
 
@@ -94,51 +116,93 @@ class TurnLanguagesStage(TurnsStage):
             return _publish(given)
         turns = plain.rows[PLAIN_TURNS.folder]
         ranges, speakers = ranges_of(turns), np.array(turns["speaker"])
-        channels, shared = np.array(turns["channel"], object), overlapped(ranges)
-        parties = parties_of(given.audio, self._diarize.channels)
-        groups = []
-        for speaker, channel in dict(zip(turns["speaker"], turns["channel"], strict=True)).items():
-            own = ranges[speakers == speaker]
-            if len(own) == len(ranges):
-                spells = _spells_of(spans)
-            else:
-                speech = intersect(speech_on(given.results["speech"].rows, channel).ranges, own)
-                alone = without(speech, overlapped(ranges[channels == channel]))
-                clear = alone if length_of(alone) > length_of(speech) / 4 else speech
-                spells = self._listen(parties[channel], clear, spans, judge=judge, scout=scout)
-            for spell, parts in zip(spells, _divide(own, spells), strict=True):
-                groups.append(
-                    {
-                        "channel": channel,
-                        "speaker": speaker,
-                        **times_of(parts),
-                        "overlap_seconds": overlaps(parts, shared) / SAMPLE_RATE,
-                        "language": spell.language,
-                        "confidence": spell.confidence,
-                    }
-                )
+        channels = dict(zip(turns["speaker"], turns["channel"], strict=True))
+        spells = _spells_of(spans)
+        shares = [s for name in channels for s in _shares(name, ranges[speakers == name], spells)]
+        if len(channels) > 1:  # The spans of a lone speaker are already that speaker's.
+            parties = parties_of(given.audio, self._diarize.channels)
+            shares.sort(key=_length, reverse=True)
+            heard, shares = shares[:_MOST_HEARD], shares[_MOST_HEARD:]
+            for share in heard:
+                channel = channels[share.speaker]
+                speech = speech_on(given.results["speech"].rows, channel).ranges
+                crowded = overlapped(ranges[[own == channel for own in turns["channel"]]])
+                speech = _clearest(intersect(speech, share.turns), crowded)
+                found = self._listen(parties[channel], speech, share, spans, judge, scout)
+                shares += _parts(share.speaker, share.turns, found)
+        shared = overlapped(ranges)
+        groups = [
+            {
+                "channel": channels[share.speaker],
+                "speaker": share.speaker,
+                **times_of(share.turns),
+                "overlap_seconds": overlaps(share.turns, shared) / SAMPLE_RATE,
+                "language": share.language,
+                "confidence": share.confidence,
+            }
+            for share in _pooled(shares)
+        ]
         return replace(plain, rows={TURNS.folder: in_time_order(stack(groups))})
 
     def _listen(
-        self, samples: Samples, speech: Ranges, spans: Columns, *, judge: Ear, scout: Ear
+        self, sound: Samples, speech: Ranges, share: _Share, spans: Columns, judge: Ear, scout: Ear
     ) -> list[_Spell]:
         from slid_batch.language.listening import listen
 
         if not len(speech):
-            return [_Spell(0, None, None)]
-        tape, present = Tape.around(samples, speech), set(spans["language"])
-        only = next(iter(present)) if len(present) == 1 else None
-        weights = np.array([_PRESENT_WEIGHT if each in present else 1 for each in judge.languages])
-        spells = []
-        for passage in listen(tape, tape.pauses(speech), judge=judge, scout=scout, expected=only):
+            return [_Spell(0, share.language, share.confidence)]
+        tape = Tape.around(sound, speech)
+        odds = dict.fromkeys(spans["language"], _PRESENT_WEIGHT) | {
+            share.language: _EXPECTED_WEIGHT
+        }
+        weights = np.array([odds.get(language, 1) for language in judge.languages])
+        pauses, spells = tape.pauses(speech), []
+        for passage in listen(tape, pauses, judge=judge, scout=scout, expected=share.language):
             verdict = self._identify.choice.decide([passage.probabilities * weights])
             start = int(tape.locate(passage.start, passage.end)[0, 0])
             spells.append(_Spell(start, verdict.language, verdict.confidence))
         return spells
 
 
+def _clearest(speech: Ranges, crowded: Ranges) -> Ranges:
+    alone = without(speech, crowded)
+    return alone if length_of(alone) > length_of(speech) / 4 else speech
+
+
 def _spells_of(spans: Columns) -> list[_Spell]:
     return list(map(_Spell, ranges_of(spans)[:, 0], spans["language"], spans["confidence"]))
+
+
+def _shares(speaker: str, turns: Ranges, spells: list[_Spell]) -> list[_Share]:
+    """Sort a speaker's turns by language. What is too brief to judge joins the main one."""
+    main, *others = sorted(_pooled(_parts(speaker, turns, spells)), key=_length, reverse=True)
+    least = min(_SHORTEST_SHARE, _length(main) / 4)
+    others = [main._replace(turns=one.turns) if _length(one) < least else one for one in others]
+    return _pooled([main, *others])
+
+
+def _parts(speaker: str, turns: Ranges, spells: list[_Spell]) -> list[_Share]:
+    divided = zip(spells, _divide(turns, spells), strict=True)
+    return [_Share(speaker, s.language, s.confidence, part) for s, part in divided if len(part)]
+
+
+def _pooled(shares: list[_Share]) -> list[_Share]:
+    """Return one share for each speaker and language."""
+    alike = defaultdict(list)
+    for share in shares:
+        alike[share.speaker, share.language].append(share)
+    return [
+        _Share(
+            *key,
+            float(np.average([one.confidence for one in group], weights=list(map(_length, group)))),
+            bridge(np.concatenate([one.turns for one in group]), gap=0),
+        )
+        for key, group in alike.items()
+    ]
+
+
+def _length(share: _Share) -> int:
+    return length_of(share.turns)
 
 
 def _divide(turns: Ranges, spells: list[_Spell]) -> list[Ranges]:

@@ -3,9 +3,9 @@
 The parts are errors, crowds, kmeans, clips, languages, cost and long. They need SLID_CORPORA.
 """
 
-import resource
 import sys
 import tempfile
+import time
 from collections import Counter
 from pathlib import Path
 
@@ -57,25 +57,20 @@ def cost():
 def long():
     """`slid diarize` on a conversation of eight that is repeated, each time in new noise."""
     talk = splice(dict(list(unseen_speakers(CORPORA, "speakers").items())[:8]), 0, seconds=400)
-    show("Hours", "CPU-s", "Largest process", "Speakers of 8", "Right turns in the worst repeat")
-    for hours in (1, 4):
+    show("Hours", "Seconds", "Largest process", "Speakers of 8", "Right turns in the worst repeat")
+    for hours in (0.5, 4):
         loop = Loop(talk, round(hours * 3600 * RATE / len(talk.samples)))
         with tempfile.TemporaryDirectory() as scratch:
             path, out = Path(scratch, "long.wav"), Path(scratch, "out")
             with soundfile.SoundFile(path, "w", RATE, 1) as file:
                 for start in range(0, len(loop), loop.period):
                     file.write(loop[start : start + loop.period])
-            before = _children_seconds()
+            started = time.perf_counter()
             peak = peak_megabytes(SLID, "diarize", path, out, "--workers", "1")
-            seconds, turns = _children_seconds() - before, table(out, "turns")
+            seconds, turns = time.perf_counter() - started, table(out, "turns")
         names, speakers = np.unique(turns.speaker, return_inverse=True)
         worst = loop.accuracies(turns.start.to_numpy() * RATE, speakers).min()
         show(hours, round(seconds), f"{peak:.0f} MB", len(names), f"{worst:.1%}")
-
-
-def _children_seconds():
-    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return usage.ru_utime + usage.ru_stime
 
 
 if __name__ == "__main__":

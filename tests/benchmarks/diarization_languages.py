@@ -87,7 +87,7 @@ def languages():
             return np.r_[right, seconds, len(conversation.samples) / RATE]
 
         measure(next(dialogues("telephone", 1)))  # Loads what is loaded on first use.
-        sets = {name: dialogues(name, 8) for name in ("telephone", "commonvoice", "voxlingua")}
+        sets = {name: dialogues(name, 6) for name in ("telephone", "commonvoice", "voxlingua")}
         sets |= {name: [call] for name, call in calls()}
         show("Recordings", "Minutes", "Speech in the right language", "CPU-s an hour")
         for name, conversations in sets.items():
