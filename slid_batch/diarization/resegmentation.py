@@ -1,6 +1,7 @@
 """Giving each piece to the speaker that its sound and the segmenter's tracks both point to."""
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.sparse import csr_array, diags_array
 from scipy.spatial.distance import cdist
 
@@ -14,6 +15,7 @@ _TRACK_WEIGHT, _RIVAL_WEIGHT, _TRACK_DOUBT = 0.35, 0.5, 1.0
 _SHARE_WEIGHT = 0.1
 _LONE_WEIGHT = 1.25
 """A piece of this weight, a second and a half, can be all that a speaker says."""
+_STRAY_SHARE, _STRAY_WEIGHT = 0.008, 4.0
 
 
 def reassign(pieces: Evidence, labels: Labels, *, fewest: int) -> Labels:
@@ -21,12 +23,21 @@ def reassign(pieces: Evidence, labels: Labels, *, fewest: int) -> Labels:
     for _ in range(_ROUNDS):
         speakers = pieces.grouped(labels)
         blocks = (slice(start, start + _BLOCK) for start in range(0, len(pieces), _BLOCK))
-        best = [_scores(pieces[rows], labels[rows], speakers).argmax(axis=1) for rows in blocks]
+        bars = np.where(_strays(speakers, fewest), np.inf, 0)
+        best = [(_scores(pieces[r], labels[r], speakers) - bars).argmax(axis=1) for r in blocks]
         moved = renumbered(np.concatenate(best))
         if moved.max() + 1 < fewest or np.array_equal(moved, labels):
             break
         labels = moved
     return labels
+
+
+def _strays(speakers: Evidence, fewest: int) -> NDArray[np.bool_]:
+    """Mark speakers of a few seconds in a long recording: among many pieces, some are odd."""
+    is_minor = speakers.weights < _STRAY_SHARE * speakers.weights.sum()
+    is_stray: NDArray[np.bool_] = is_minor & (speakers.fresh < _STRAY_WEIGHT)
+    is_stray[np.argsort(-speakers.weights, kind="stable")[:fewest]] = False
+    return is_stray
 
 
 def _scores(pieces: Evidence, labels: Labels, speakers: Evidence) -> Doubles:
@@ -47,7 +58,9 @@ def _scores(pieces: Evidence, labels: Labels, speakers: Evidence) -> Doubles:
     support = together / (together.sum(axis=1, keepdims=True) + _TRACK_DOUBT)
     rivalry = (met - together) / (met + _TRACK_DOUBT)
     likelihoods = _SHARE_WEIGHT * np.log(others) - distances / spreads - np.log(spreads)
-    likelihoods[is_own & (weights == speakers.weights) & (weights > _LONE_WEIGHT)] = np.inf
+    likelihoods[is_own & (weights == speakers.weights) & (weights > _LONE_WEIGHT)] = np.finfo(
+        float
+    ).max
     return np.asarray(likelihoods + _TRACK_WEIGHT * (support - _RIVAL_WEIGHT * rivalry))
 
 

@@ -1,13 +1,9 @@
-from pathlib import Path
-
 import pytest
 
-import slid_batch
 from slid_batch.diarization.embedders import load_embedder
 from tests.conversations import splice
 from tests.diarization.references import detect
-
-SAMPLE = Path(slid_batch.__file__).parent / "sample_corpus"
+from tests.helpers import SAMPLE
 
 
 @pytest.fixture(scope="session")

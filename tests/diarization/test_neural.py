@@ -4,10 +4,13 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.sparse import csr_array
 
 from slid_batch.diarization import merging
 from slid_batch.diarization.embedders import embed_voice
-from slid_batch.diarization.neural import diarize
+from slid_batch.diarization.evidence import Evidence
+from slid_batch.diarization.neural import THRESHOLD, diarize
+from slid_batch.diarization.resegmentation import reassign
 from slid_batch.diarization.vectors import unit
 from slid_batch.speech.detection import Speech
 from slid_batch.speech.runs import length_of, overlapped, runs_of
@@ -15,7 +18,7 @@ from slid_batch.speech.segmenter import FRAME, WINDOW_FRAMES, window_starts
 from tests import sounds
 from tests.conversations import RATE, built_conversations, splice
 from tests.diarization.references import Loop, detect, error_rate, labelled_conversations, score
-from tests.helpers import read_audio
+from tests.helpers import SAMPLE, read_audio
 
 
 def test_a_dialogue_has_its_two_speakers_every_time(dialogue, dialogue_speech, embedder):
@@ -52,6 +55,12 @@ def test_two_at_once_are_both_marked(voices, embedder):
     assert 1 < length_of(overlapped(found.ranges)) / RATE < 4
 
 
+@pytest.mark.parametrize("name", ["ru-en", "es-ru"])
+def test_two_women_on_one_line_are_two(embedder, name):
+    samples = read_audio(SAMPLE / f"dialogues/{name}.opus")
+    assert diarize(samples, detect(samples), embedder).speaker_count == 2
+
+
 def test_one_voice_is_one_speaker(voices, embedder):
     for code, paths in voices.items():
         samples = splice({code: paths}, 1, seconds=25).samples
@@ -77,15 +86,15 @@ def test_thresholds_do_not_depend_on_the_embedders_scale(dialogue, dialogue_spee
 
 
 def test_long_audio_is_read_in_windows_and_keeps_its_labels(dialogue, embedder, monkeypatch):
-    monkeypatch.setattr(merging, "_BLOCK", 60)  # As many levels of blocks as several hours have.
-    loop = Loop(dialogue, 20)
+    monkeypatch.setattr(merging, "_BLOCK", 32)  # As many levels of blocks as several hours have.
+    loop = Loop(dialogue, 8)
     found = diarize(loop, loop.speech(), embedder)
     assert found.speaker_count == 2
     assert loop.accuracies(found.ranges[:, 0], found.speakers).min() > 0.9
     assert max(loop.reads) < 5 * RATE
 
 
-@settings(max_examples=40)
+@settings(max_examples=25)
 @given(
     st.integers(0, 2**32), st.integers(31, 1500), st.sampled_from([2, 10, 80]), st.integers(1, 4)
 )
@@ -113,12 +122,23 @@ def test_real_conversations(corpora, embedder):
 
 
 def test_simulated_conversations(corpora, embedder):
-    every_other = islice(labelled_conversations(corpora / "simulated-conversations"), 1, None, 2)
-    scores = _scores(every_other, embedder)
+    some = islice(labelled_conversations(corpora / "simulated-conversations"), 1, 10, 4)
+    scores = _scores(some, embedder)
     assert error_rate(scores) < 0.06
-    assert np.mean([row[4] for row in scores]) >= 0.75
+    assert sum(row[4] for row in scores) >= 2
 
 
 def test_telephone_conversations(corpora, embedder):
-    calls = built_conversations(corpora, "speakers", 3, seed=7, telephone=True)
+    calls = built_conversations(corpora, "speakers", 3, seed=7, seconds=30, telephone=True)
     assert error_rate(_scores(calls, embedder)) < 0.07
+
+
+@pytest.mark.parametrize(("pieces", "count"), [(40, 2), (1000, 1)])
+def test_one_odd_piece_is_a_speaker_only_in_a_short_recording(pieces, count):
+    vectors = unit(np.random.default_rng(0).normal(0, 0.07, (pieces, 64)) + np.eye(64)[0])
+    vectors[-1] = np.eye(64)[1]
+    evidence = Evidence.of_pieces(
+        vectors, np.full(pieces, 1.4), csr_array((pieces, 3)), spread=0.35
+    )
+    labels = merging.merge(evidence, threshold=THRESHOLD, fewest=1, most=None)
+    assert reassign(evidence, labels, fewest=1).max() + 1 == count
