@@ -242,3 +242,14 @@ def test_a_matrix_keeps_every_answer_of_the_rows_that_it_shows():
     shown = charts.confusion("abcdefgh", matrix)
     assert shown["columns"] == [*"ahgfed", "other"]
     assert shown["counts"] == [[1, 8, 7, 6, 5, 4, 5]]
+
+
+@pytest.mark.parametrize("layout", ["", "{language}"])
+@pytest.mark.parametrize("status", ["failed", "no_speech"])
+def test_a_corpus_with_nothing_to_hear_gets_its_reasons(tmp_path, layout, status):
+    write_voice(tmp_path / "c/de/a.wav")
+    stages = {"turns": [], "identify": [verdict("de/a.wav", None)] * (status != "failed")}
+    options = {"layout": layout, "statuses": {"de/a.wav": status}}
+    out = write_results(tmp_path / "c", tmp_path / "out", **options, **stages)
+    slid_batch.report(out)
+    assert re.search(f"{status}</td><td>1<.*de/a.wav", (out / "report.html").read_text())

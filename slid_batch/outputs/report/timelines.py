@@ -125,13 +125,13 @@ def _timeline(
     is_redundant = len(speakers) == 1 and turns[0]["confidence"] is not None
     for row in (*spans[: 0 if is_redundant else _MOST_TURNS_DRAWN], *turns[:_MOST_TURNS_DRAWN]):
         if row["start"] < end:
-            language = row["language"]
+            language, unnamed = row["language"], "" if row["confidence"] is None else "Unknown"
             lanes[row.get("speaker", "Language")].append(
                 {
                     "start": row["start"],
                     "end": min(row["end"], end),
                     "code": language and spoken_key(language),
-                    "name": language_name(language) if language else "",
+                    "name": language_name(language) if language else unnamed,
                 }
             )
     voices = [(row.get("speaker"), row["language"]) for row in rows]
