@@ -84,4 +84,4 @@ def _copies(embeddings: Doubles, variances: Doubles) -> Doubles:
         distances = 2 - 2 * embeddings[rows] @ embeddings[sample].T
         by_chance = variances[rows, None] + variances[sample]
         hits[rows] += (distances < _REPEAT_DISTANCE * by_chance).sum(axis=1)
-    return 1 + np.maximum(hits, 0) * count / len(sample)
+    return np.asarray(1 + np.maximum(hits, 0) * count / len(sample))

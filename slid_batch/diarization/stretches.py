@@ -28,7 +28,7 @@ def find_stretches(samples: Samples) -> Ranges:
     ]
     if not peaks:
         return np.empty((0, 2), np.int64)
-    threshold = _SILENCE * np.quantile(np.concatenate(peaks), _FULL_SCALE_QUANTILE)
+    threshold = _SILENCE * float(np.quantile(np.concatenate(peaks), _FULL_SCALE_QUANTILE))
     is_loud = [block > threshold for block in peaks]
     for index, block in enumerate(is_loud):
         # The last block is judged with what came before it, as it may be very short.
