@@ -31,7 +31,7 @@ def read_listed(source: Location, size: int, scratch: str | None) -> Iterator[tu
             raise OSError(f"{type(error).__name__}: {error}") from error
         if source.is_local:
             stack.callback(_check_unchanged, file, size, os.fstat(file.fileno()).st_mtime_ns)
-        digest = hashlib.file_digest(file, xxhash.xxh3_64).hexdigest()  # type: ignore[arg-type]
+        digest = hashlib.file_digest(file, xxhash.xxh3_64).hexdigest()  # type: ignore[call-overload]
         yield file, digest
 
 
