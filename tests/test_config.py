@@ -21,6 +21,7 @@ CONF = Path(__file__).parents[1] / "conf"
         ("[cluster]\nworkers = true", "bad setting cluster.workers = True"),
         ("[cluster]\nworkers = 2\nscheduler = 'a:1'", "give workers or scheduler, not both"),
         ("[extract]\nfeatures = ['mfcc']", "bad setting extract.features = 'mfcc'"),
+        ("[slicing]\ntop_db = 3\nTop-dB = 4", "sets top_db twice"),
         ("[extract\n", "not valid TOML"),
     ],
 )
@@ -32,7 +33,7 @@ def test_a_mistake_is_refused_by_name(tmp_path, text, message):
 
 
 def test_options_override_the_file_which_overrides_what_is_remembered(tmp_path):
-    text = "[slicing]\r\nseconds = 3\r\ntop_db = 30\r\n[cluster]\r\nscheduler = 'a:1'"
+    text = "[Slicing]\r\nSeconds = 3\r\ntop-db = 30\r\n[cluster]\r\nscheduler = 'a:1'"
     (tmp_path / "slid.toml").write_text(text, encoding="utf-8-sig")
     settings = load_settings(
         tmp_path / "slid.toml",

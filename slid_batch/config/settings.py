@@ -79,13 +79,24 @@ def _read_toml(url: PathOrUrl | None) -> dict[str, Any]:
         return {}
     file = Location.parse(url)
     try:
-        return tomllib.loads(file.read_bytes().decode("utf-8-sig"))
+        return _plain_keys(tomllib.loads(file.read_bytes().decode("utf-8-sig")), file)
     except OSError as error:
         raise UsageError(f"cannot read the configuration {file}: {error.strerror}") from None
     except UnicodeDecodeError:
         raise UsageError(f"the configuration {file} is not UTF-8. Save it as UTF-8.") from None
     except tomllib.TOMLDecodeError as error:
         raise UsageError(f"the configuration {file} is not valid TOML: {error}") from None
+
+
+def _plain_keys(table: dict[str, Any], file: Location) -> dict[str, Any]:
+    """Take `[Identify]` and `min-confidence`, as the option is spelt, for their own keys."""
+    plain: dict[str, Any] = {}
+    for typed, value in table.items():
+        key = typed.strip().lower().replace("-", "_").replace(" ", "_")
+        if key in plain:
+            raise UsageError(f"the configuration {file} sets {key} twice, once as {typed}.")
+        plain[key] = _plain_keys(value, file) if isinstance(value, dict) else value
+    return plain
 
 
 def _explain(problem: Mapping[str, Any]) -> str:

@@ -53,10 +53,12 @@ def _stacked(tables: Sequence[pa.Table]) -> pa.Table:
 def read_metadata(out: Location) -> pa.Table | None:
     file = file_in(out)
     try:
-        return pq.ParquetFile(pa.BufferReader(file.read_bytes())).read()
+        content = pa.BufferReader(file.read_bytes())
     except FileNotFoundError:
         return None
-    except pa.ArrowException as error:
+    try:
+        return pq.ParquetFile(content).read()
+    except (pa.ArrowException, OSError) as error:
         raise SlidError(f"{file} is damaged ({error}). The next run restores it.") from None
 
 

@@ -74,9 +74,10 @@ def reading(file: Location) -> Iterator[pq.ParquetFile]:
             f"{file} is missing. If another job has just updated the features, run this one "
             "again. If not, run slid extract to restore it."
         ) from None
-    except pa.ArrowException as error:
+    except (pa.ArrowException, OSError) as error:
         raise SlidError(
-            f"{file} is damaged ({error}). Delete it, and slid extract will redo its recordings."
+            f"cannot read {file} ({error}). If it is damaged, delete it, and slid extract will "
+            "redo its recordings."
         ) from None
 
 

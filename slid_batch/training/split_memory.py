@@ -43,11 +43,12 @@ def remembered_test(data: Dataset, folder: Location, *, share: float, seed: int)
 
 def _read(file: Location) -> pd.Series:
     try:
-        with file.open() as source:
-            rows = pq.ParquetFile(source).read()
+        content = pa.BufferReader(file.read_bytes())
     except FileNotFoundError:
         return pd.Series(np.empty(0, bool), np.empty(0, np.uint64))
-    except pa.ArrowException:
+    try:
+        rows = pq.ParquetFile(content).read()
+    except (pa.ArrowException, OSError):
         raise SlidError(f"{file} is damaged. Delete it, and the split is drawn anew.") from None
     return pd.Series(rows["test"].to_numpy(), rows["key"].to_numpy())
 
