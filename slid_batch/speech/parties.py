@@ -15,7 +15,7 @@ Parties = dict[int | None, Samples]
 _FRAME = SAMPLE_RATE // 20
 _BLOCK = 1200 * _FRAME
 _ECHO_FRAMES = 11
-_LEAD_DB, _ACTIVE_DB = 10.0, 15.0
+_LEAD_DB, _SLIGHT_LEAD_DB, _ACTIVE_DB = 10.0, 3.0, 15.0
 _FLOOR = 1e-9
 _FEWEST_FRAMES = 10
 _ONE_SOURCE_CORRELATION, _MOST_CENTRED, _MOST_SHARED = 0.8, 0.05, 0.5
@@ -25,6 +25,7 @@ def parties_of(audio: Audio, channels: Literal["auto", "split", "mix"]) -> Parti
     """Return the channels without each other's crosstalk, or the downmix.
 
     `auto` splits where the channels take turns, and no voice is in the middle between them.
+    `split` takes channels that are copies of each other for one.
     """
     if audio.channel is not None:
         return {audio.channel: audio.samples}
@@ -36,18 +37,21 @@ def parties_of(audio: Audio, channels: Literal["auto", "split", "mix"]) -> Parti
     is_active = levels > np.quantile(levels, 0.05, axis=1, keepdims=True) + _ACTIVE_DB
     peaks = maximum_filter1d(levels, _ECHO_FRAMES, axis=1)
     second, loudest = np.sort(peaks, axis=0)[-2:]
+    is_heard, is_one_source = is_active.any(axis=0), correlation > _ONE_SOURCE_CORRELATION
     leads = peaks >= second + _LEAD_DB
     owned = np.count_nonzero(leads & is_active, axis=1)
-    is_shared = is_active.any(axis=0) & ~leads.any(axis=0)
-    centred = np.count_nonzero(is_shared & (correlation > _ONE_SOURCE_CORRELATION))
+    is_shared = is_heard & ~leads.any(axis=0)
     takes_turns = (
         np.count_nonzero(owned >= _FEWEST_FRAMES) > 1
         and is_shared.sum() < _MOST_SHARED * owned.sum()
-        and centred < _MOST_CENTRED * owned.sum()
+        and (is_shared & is_one_source).sum() < _MOST_CENTRED * owned.sum()
     )
     if channels == "auto" and not takes_turns:
         return {None: audio.samples}
-    is_spoken = (leads & is_active).any(axis=0)
+    # Where the waveforms agree, a slight lead is enough to tell whose voice it is.
+    is_spoken = is_heard & (loudest - second >= np.where(is_one_source, _SLIGHT_LEAD_DB, _LEAD_DB))
+    if is_spoken.sum() < min(_FEWEST_FRAMES, (is_heard & is_one_source).sum()):
+        return {0: audio.tracks[0]}
     return {
         channel: _Muted(track, _crosstalk(loudest - peaks[channel], is_spoken))
         for channel, track in enumerate(audio.tracks)
@@ -56,8 +60,9 @@ def parties_of(audio: Audio, channels: Literal["auto", "split", "mix"]) -> Parti
 
 def _crosstalk(deficit: Floats, is_spoken: NDArray[np.bool_]) -> NDArray[np.bool_]:
     """Mark where a channel trails the loudest by as much as it does when it is only leaking."""
-    usual = deficit[is_spoken & (deficit >= _LEAD_DB)]
-    return deficit >= max(np.median(usual) - _LEAD_DB if len(usual) else np.inf, _LEAD_DB / 2)
+    leaks = deficit[is_spoken & (deficit > 0)]
+    usual = np.median(leaks) if len(leaks) else np.inf
+    return deficit >= max(usual - _LEAD_DB, usual / 2)
 
 
 def _measure(tracks: tuple[Samples, ...]) -> tuple[Floats, Floats]:

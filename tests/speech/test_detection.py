@@ -58,6 +58,24 @@ def test_a_call_is_split_and_loses_its_crosstalk(sides, leak, delay):
     assert np.std(parties[1][: change - 2 * RATE]) < 0.01 * np.std(left[:change])
 
 
+@pytest.mark.parametrize(("leak", "gain"), [(0.5, 1), (0.03, 0.06)])
+def test_split_gives_each_voice_one_channel_despite_loud_crosstalk(sides, leak, gain):
+    left, right, change = sides
+    parties = parties_of(stereo(left + leak * right, gain * (right + leak * left)), "split")
+    first, last = slice(change - 2 * RATE), slice(change + RATE, None)
+    for own, other, when in ((0, 1, first), (1, 0, last)):
+        assert np.std(parties[own][when]) > 0.95 * gain**own * np.std(sides[own][when])
+        assert np.std(parties[other][when]) < 0.02 * np.std(parties[own][when])
+
+
+@pytest.mark.parametrize("gain", [1, -1, 0.9, 0.71, 0.5, 0])
+def test_split_hears_copies_of_one_channel_once(sides, gain):
+    both = sides[0] + sides[1]
+    hiss = np.random.default_rng(0).normal(0, 1e-4, len(both)).astype("f4")
+    parties = parties_of(stereo(both, gain * both + hiss), "split")
+    assert [key for key, own in parties.items() if np.std(own[:]) > 0.02 * np.std(both)] == [0]
+
+
 def test_other_stereo_is_mixed(sides):
     left, right, _ = sides
     both, host = left + right, np.r_[np.zeros_like(left), prompts("en")[0]]
