@@ -13,6 +13,7 @@ from urllib.parse import quote, unquote
 import fsspec
 
 import slid_batch
+from slid_batch.corpus.labels import language_code
 
 CONFIG = Path(__file__).parents[1] / "conf" / "curate-for-asr.toml"
 PREFIX = "language="
@@ -24,8 +25,10 @@ def curate(
     print(slid_batch.run(corpus, out, **options))
     heard = slid_batch.open_results(out).pandas("turns", ["language"])["language"].dropna()
     # A language that has left the corpus is exported too, which empties its manifest.
-    chosen = languages.split(",") if languages else {*heard.unique(), *exported_before(dest)}
-    for language in sorted(filter(None, map(str.strip, chosen))):
+    chosen = {*heard.unique(), *exported_before(dest)}
+    if languages:  # German and de are one folder.
+        chosen = set(filter(None, map(language_code, languages.split(","))))
+    for language in sorted(chosen):
         folder = f"{dest.rstrip('/')}/{PREFIX}{quote(language, safe='')}"
         summary = slid_batch.export(out, folder, format=format, languages=[language], **options)
         print(f"\n== {language} ==", summary, sep="\n")

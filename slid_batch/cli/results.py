@@ -66,7 +66,11 @@ def export(
     ] = None,
     cut_audio: Annotated[
         bool | None,
-        typer.Option("--cut-audio", help="Point the manifest at a WAV for each segment."),
+        typer.Option(
+            "--cut-audio/--no-cut-audio",
+            help="Point the manifest at a WAV for each segment.  [default: only where nemo "
+            "could not name a segment's channel]",
+        ),
     ] = None,
     failure_budget: Annotated[
         float | None, option("SHARE", "Share of the files to cut that may fail.  [default: 0.05]")

@@ -57,7 +57,8 @@ def export(
     transcribed. `overlap` is `keep` or `remove`.
 
     With `cut_audio`, a manifest points at a WAV file for each segment instead of into
-    the corpus. The export replaces the last one of its format in `dest`.
+    the corpus. That is the default where a `nemo` segment is one channel of several.
+    The export replaces the last one of its format in `dest`.
     """
     format = _one_of("format", format, list(FORMATS))
     store, target = Store.existing(out), Location.parse(dest)
@@ -82,9 +83,9 @@ def export(
     unit = "turn" if criteria.by_turn else "recording"
     summary = ExportSummary(str(target), format, unit, files=list(FORMATS[format].files))
     segments = select(store, criteria, summary)
-    refuse_bad_destination(target, store, segments.recordings["path"])
+    refuse_bad_destination(target, store, segments.recordings["path"], summary.files)
     metadata = None if format == "rttm" else metadata_of(store.root, segments.recordings)
-    if settings.export.cut_audio or format == "audio":
+    if _is_cut(segments, settings.export.cut_audio):
         _export_cut(segments, segments.describe(metadata), store, target, settings, client)
     else:
         _export_references(segments, metadata, target)
@@ -146,6 +147,20 @@ def _is_transcribed(store: Store) -> bool:
     return text is not None and text.null_count < len(text) / 2
 
 
+def _is_cut(segments: Segments, asked: bool | None) -> bool:
+    summary = segments.summary
+    if asked is None and summary.format == "nemo":
+        is_channel = segments.rows["channel"].is_valid()
+        channels = segments.of_recordings("channels").filter(is_channel)
+        if pc.any(pc.greater(channels, 1)).as_py():
+            summary.notes.append(
+                "The audio was cut, because NeMo would hear all channels of a file. "
+                "--no-cut-audio points into the corpus all the same."
+            )
+            return True
+    return bool(asked) or summary.format == "audio"
+
+
 def _export_references(segments: Segments, metadata: pa.Table | None, dest: Location) -> None:
     """Write a manifest that points into the corpus, which need not be at hand."""
     format, notes = segments.summary.format, segments.summary.notes
@@ -177,10 +192,7 @@ def _export_cut(
 ) -> None:
     summary, format = segments.summary, segments.summary.format
     folder = "audio" if format == "audio" else f"{format}-audio"
-    names = pc.binary_join_element_wise(rows["id"], "wav", ".")
-    rows = rows.append_column(
-        "file", pc.binary_join_element_wise(folder, rows["recording"], names, "/")
-    )
+    rows = rows.append_column("file", cutting.file_names(rows, folder))
     if format == "kaldi" and not dest.is_local:
         raise UsageError(f"Kaldi cannot read audio from {dest}. Choose a local DEST.")
     source = Location.parse(store.state()["corpus"])

@@ -8,7 +8,7 @@ from slid_batch.config.section import COMMA_LIST, Section
 class ExportSettings(Section):
     by: str | None = None
     overlap: str | None = None
-    cut_audio: bool = False
+    cut_audio: bool | None = None
     languages: Annotated[tuple[str, ...], COMMA_LIST] | None = None
     min_confidence: float | None = None
     agree_with_declared: bool = False

@@ -2,6 +2,7 @@
 
 import csv
 import itertools
+import re
 from collections.abc import Collection, Iterator
 
 import pyarrow as pa
@@ -15,6 +16,12 @@ _SEPARATORS = "\t,;|"
 _HEADER_SEARCH_LINES = 50
 _LONGEST_CELL = 2**30
 _QUOTED = r'^"((?:[^"]|"")*)"$'
+_OPENING, _CLOSING = re.compile(r'"(?:[^"]|"")*'), re.compile(r'(?:[^"]|"")*"')
+
+FORMULA = r"\s*[=+\-@]|[\t\r]"
+"""How the cells begin that a spreadsheet would run. Our exports put an apostrophe before them."""
+
+_Row = tuple[int, list[str]]
 
 
 def read_delimited(file: Location, meaningful: Collection[str]) -> Sheet:
@@ -28,7 +35,8 @@ def read_delimited(file: Location, meaningful: Collection[str]) -> Sheet:
         if header.count(name) > 1:
             raise UsageError(f"{file}, line {header_line}: two columns are called {name!r}.")
     numbers: list[int] = []
-    rows = _split(file, lines, separator, header_line, numbers)
+    numbered = _split(file, lines, separator, header_line)
+    rows = _unnumbered(_rejoined(numbered) if separator == "\t" else numbered, numbers)
     kind = pa.list_(pa.string())
     lists = pa.chunked_array([pa.array(batch, kind) for batch in batches(rows)], kind)
     names = [
@@ -39,6 +47,7 @@ def read_delimited(file: Location, meaningful: Collection[str]) -> Sheet:
     cells = {name: as_text(pc.list_element(padded, at)) for at, name in enumerate(names)}
     if separator == "\t":
         cells = {name: _unquoted(column) for name, column in cells.items()}
+    cells = {name: _unescaped(column) for name, column in cells.items()}
     sheet = Sheet.of(pa.table(cells), f"{file}, line", numbers)
     surplus = as_text(pc.binary_join(pc.list_slice(lists, len(names)), ""))
     sheet.refuse(
@@ -67,9 +76,9 @@ def _find_header(file: Location, lines: Iterator[str]) -> tuple[int, str, list[s
 
 
 def _split(
-    file: Location, lines: Iterator[str], separator: str, header_line: int, numbers: list[int]
-) -> Iterator[list[str]]:
-    """Yield each row's cells, and add its line to `numbers`."""
+    file: Location, lines: Iterator[str], separator: str, header_line: int
+) -> Iterator[_Row]:
+    """Yield each row's line and cells."""
     csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_CELL))
     # Transcripts in TSVs have unbalanced quotes, so there only a quote around a whole cell counts.
     quote = None if separator == "\t" else '"'
@@ -79,11 +88,48 @@ def _split(
     number = header_line + 1
     try:
         for cells in reader:
-            numbers.append(number)
-            yield cells
+            yield number, cells
             number = header_line + reader.line_num + 1
     except csv.Error as error:
         raise UsageError(f"{file}, line {number}: a quote is not closed ({error}).") from None
+
+
+def _rejoined(rows: Iterator[_Row]) -> Iterator[_Row]:
+    """Mend the rows of a TSV in which a spreadsheet has quoted a cell of several lines.
+
+    A stray quote joins nothing: the next row then has a tab before any closing quote.
+    """
+    held: list[_Row] = []
+    for row in rows:
+        if held:
+            first, *others = row[1] or [""]
+            if _CLOSING.fullmatch(first):
+                (number, cells), *middle = held
+                lines = [cells[-1], *("".join(own) for _, own in middle), first]
+                row, held = (number, [*cells[:-1], "\n".join(lines), *others]), []
+            elif not others:
+                held.append(row)
+                continue
+            else:
+                yield from held
+                held = []
+        if row[1] and _OPENING.fullmatch(row[1][-1]):
+            held = [row]
+        else:
+            yield row
+    yield from held
+
+
+def _unnumbered(rows: Iterator[_Row], numbers: list[int]) -> Iterator[list[str]]:
+    for number, cells in rows:
+        numbers.append(number)
+        yield cells
+
+
+def _unescaped(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    if not pc.any(pc.starts_with(cells, "'")).as_py():
+        return cells
+    return pc.replace_substring_regex(cells, f"^'({FORMULA})", r"\1")
 
 
 def _unquoted(cells: pa.ChunkedArray) -> pa.ChunkedArray:

@@ -5,12 +5,14 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from slid_batch.corpus.json_lines import Entry, read_entries
+from slid_batch.corpus.sheets import column_name
 from slid_batch.errors import UsageError
 from slid_batch.storage import Location
 
 _NAME = re.compile(r"(.*[_.-])?(recordings|supervisions|cuts)([_.-].*)?\.jsonl?(\.gz)?")
 _LABELS = ("text", "language", "speaker", "gender", "alignment")
-_OWN = frozenset(("id", "recording_id", "path", "offset", "duration", "end", "channel", *_LABELS))
+_STRETCH = ("offset", "start", "duration", "end", "channel", "channel_selector")
+_OWN = frozenset(("id", "recording_id", "path", *_STRETCH, *_LABELS))
 _SAME_SECONDS = 1e-3
 
 
@@ -131,7 +133,7 @@ def _row(entry: Mapping[str, Any], recording: _Recording | None, where: str) -> 
     row = {name: entry[name] for name in ("id", *_LABELS) if name in entry}
     row["source_recording_id"] = entry.get("recording_id")
     for key, value in (entry.get("custom") or {}).items():
-        row[f"custom_{key}" if key.lower() in _OWN else key] = value
+        row[f"custom_{key}" if column_name(key) in _OWN else key] = value
     if recording is None:
         return row
     named = entry.get("channel", 0)

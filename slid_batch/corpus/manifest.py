@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from slid_batch.corpus.layout import FIELDS
-from slid_batch.corpus.metadata import KEYS
+from slid_batch.corpus.metadata import KEYS, tells_words
 from slid_batch.corpus.paths import check_paths, choose_base, find_files
 from slid_batch.corpus.recordings import Corpus, FileInfo, stretch_names, tabulate
 from slid_batch.corpus.sheets import PATH_NAMES, Sheet, as_text, columns_of, first_true
@@ -60,9 +60,10 @@ def read_manifest(
     base = choose_base(own["path"], bases)
     files = find_files(own["path"], root=bases[0], base=base, listing=listing)
     columns = own | stretches | columns_of(files)
-    is_first = _name_recordings(sheet, columns, warnings)
+    is_first, audio_rows = _name_recordings(sheet, columns, warnings)
     listed = pa.table(columns) if is_first.all() else pa.table(columns).filter(is_first)
     carried = _carried(sheet, names, own.get("text"))
+    _drop_disputed_words(sheet, carried, audio_rows, warnings)
     recordings, order = tabulate(listed)
     corpus = Corpus(location, recordings, warnings=warnings)
     if carried:
@@ -93,8 +94,11 @@ def _own_names(
     return {own: names[0] for own, names in found.items() if names}
 
 
-def _name_recordings(sheet: Sheet, columns: dict[str, Any], warnings: list[str]) -> Any:
-    """Complete the ids in `columns`, and return which rows are no repeats."""
+def _name_recordings(sheet: Sheet, columns: dict[str, Any], warnings: list[str]) -> tuple[Any, Any]:
+    """Complete the ids in `columns`.
+
+    Return which rows are no repeats, and for each row the first that has the same audio.
+    """
     files, stretches = columns["name"], stretch_names(columns)
     audio = pc.binary_join_element_wise(files, stretches, "")
     ids, file_rows = files, _firsts(files)
@@ -115,10 +119,31 @@ def _name_recordings(sheet: Sheet, columns: dict[str, Any], warnings: list[str])
     rows = np.arange(len(ids))
     is_first = firsts == rows
     sheet.warn(warnings, ~is_first, "repeat an earlier file and were left out")
-    if (file_rows != rows).any():
-        is_twin = is_first & (_firsts(audio) != rows)
-        sheet.warn(warnings, is_twin, "repeat an earlier file under another id, and were kept")
-    return is_first
+    audio_rows = _firsts(audio) if (file_rows != rows).any() else rows
+    is_twin = is_first & (audio_rows != rows)
+    sheet.warn(warnings, is_twin, "repeat an earlier file under another id, and were kept")
+    return is_first, audio_rows
+
+
+def _drop_disputed_words(
+    sheet: Sheet, carried: dict[str, Any], audio_rows: Any, warnings: list[str]
+) -> None:
+    """Rows that give one audio different words are likely stretches whose times we did not find."""
+    if (audio_rows == np.arange(len(audio_rows))).all():
+        return
+    words = [name for name, column in carried.items() if tells_words(name, column)]
+    differs = np.zeros(len(audio_rows), bool)
+    for name in words:
+        text = carried[name].cast(pa.string())
+        differs |= np.asarray(pc.not_equal(text, text.take(audio_rows)).fill_null(False))
+    sheet.warn(
+        warnings,
+        differs,
+        "give other words for the same audio, so it gets no transcript. If they are stretches, "
+        "give their seconds in columns called offset and end",
+    )
+    undisputed = pa.array(np.arange(len(differs)), mask=np.isin(audio_rows, audio_rows[differs]))
+    carried |= {name: carried[name].take(undisputed) for name in words}
 
 
 def _firsts(values: Any) -> Any:

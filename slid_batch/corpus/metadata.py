@@ -1,6 +1,7 @@
 """`OUT/metadata`: the manifest's transcripts and other columns, which no stage depends on."""
 
 import json
+import re
 from collections import Counter
 from collections.abc import Sequence
 
@@ -15,6 +16,21 @@ FOLDER = "metadata"
 KEYS = ("recording_id", "file_version")
 
 _NOTES = {"slid_batch": json.dumps({"format_version": 1})}
+_ABOUT_WORDS = re.compile(
+    "text|sentence|transcr|transl|word|align|phonem|token|caption|subtitle|lyric|phrase"
+    "|^(utterances?|prompt|script|hypothesis|segments)$"
+)
+_PROSE = r"\S+\s+\S+\s+\S+\s+\S|[\p{Han}\p{Hiragana}\p{Thai}]{8}"
+
+
+def tells_words(name: str, column: pa.ChunkedArray) -> bool:
+    """Whether a column says what is said, and so is true only of exactly its recording."""
+    if _ABOUT_WORDS.search(name):
+        return True
+    if column.type not in (pa.string(), pa.json_()):
+        return False
+    is_prose = pc.match_substring_regex(column.cast(pa.string()), _PROSE)
+    return bool((pc.mean(is_prose).as_py() or 0) > 0.5)
 
 
 def file_in(out: Location) -> Location:

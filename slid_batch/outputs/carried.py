@@ -1,6 +1,5 @@
 """The manifest's transcripts and other columns, on the segments that they are true of."""
 
-import re
 from collections.abc import Collection
 from typing import Any
 
@@ -8,11 +7,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from slid_batch.corpus.manifest import NAMES
+from slid_batch.corpus.metadata import tells_words
 from slid_batch.corpus.sheets import columns_of
 
 _PREFIX = "carried:"
-_ABOUT_WORDS = re.compile("text|sentence|transcr|transl|word|align|phonem|token|caption|subtitle")
-_PROSE = r"\S+\s+\S+\s+\S+\s+\S|[\p{Han}\p{Hiragana}\p{Thai}]{8}"
 _RESERVED = {name for names in NAMES.values() for name in names} - {"text"}
 
 
@@ -20,17 +18,9 @@ def carry(metadata: pa.Table, owners: Any, is_whole: Any) -> dict[str, pa.Chunke
     """Return each segment's columns. What tells of the words goes to whole recordings only."""
     wholes = pc.if_else(is_whole, owners, None)
     return {
-        _PREFIX + name: column.take(wholes if _tells_words(name, column) else owners)
+        _PREFIX + name: column.take(wholes if tells_words(name, column) else owners)
         for name, column in columns_of(metadata).items()
     }
-
-
-def _tells_words(name: str, column: pa.ChunkedArray) -> bool:
-    if _ABOUT_WORDS.search(name):
-        return True
-    if not pa.types.is_string(column.type):
-        return False
-    return bool((pc.mean(pc.match_substring_regex(column, _PROSE)).as_py() or 0) > 0.5)
 
 
 def transcripts(segments: pa.Table) -> Any:

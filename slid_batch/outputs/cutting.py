@@ -24,6 +24,7 @@ from slid_batch.engine.summary import RunSummary
 from slid_batch.engine.watch import Supervision, Watch
 from slid_batch.errors import DecodeError, SlidError
 from slid_batch.outputs.destination import PRIVATE
+from slid_batch.outputs.ids import safe_ids
 from slid_batch.stages.quality import track_of
 from slid_batch.storage import Location
 
@@ -41,6 +42,18 @@ _BLOCK = 60 * SAMPLE_RATE
 class _Places(NamedTuple):
     corpus: Location
     dest: Location
+
+
+def file_names(segments: pa.Table, folder: str) -> pa.ChunkedArray:
+    """Sort the pieces by language, and turns by recording too."""
+    language = segments["language"].fill_null("und")
+    is_code = pc.match_substring_regex(language, "^[a-z]{2,3}$")
+    steps = (
+        pc.if_else(is_code, language, safe_ids(language)),
+        pc.if_else(segments["turn_speaker"].is_valid(), segments["recording"], None),
+        pc.binary_join_element_wise(segments["id"], "wav", "."),
+    )
+    return pc.binary_join_element_wise(folder, *steps, "/", null_handling="skip")
 
 
 def plan_cuts(segments: pa.Table, ledger: pa.Table, corpus: Corpus) -> tuple[pa.Table, Faults]:

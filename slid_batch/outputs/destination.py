@@ -3,7 +3,7 @@
 import os
 import posixpath
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 
 import filelock
@@ -19,8 +19,10 @@ PRIVATE = ".slid-export"
 _DRAFT = re.compile(r"(.*/)?\.[0-9a-f]{32}\.tmp")
 
 
-def refuse_bad_destination(dest: Location, store: Store, paths: pa.ChunkedArray) -> None:
-    """`paths` are those of the corpus's recordings."""
+def refuse_bad_destination(
+    dest: Location, store: Store, paths: pa.ChunkedArray, files: Sequence[str]
+) -> None:
+    """`paths` are those of the corpus's recordings, and `files` what the export would write."""
     if dest.fs.isfile(dest.path):
         raise UsageError(f"{dest} is a file. DEST must be a folder.")
     tables = {table.folder.split("/")[0] for tables in CATALOGUE.values() for table in tables}
@@ -33,7 +35,13 @@ def refuse_bad_destination(dest: Location, store: Store, paths: pa.ChunkedArray)
     # A listing of the corpus skips OUT, should OUT lie inside it.
     is_skipped = _lies_in(dest, store.root) and _lies_in(store.root, corpus)
     is_in_corpus = _lies_in(dest, corpus) and not is_skipped
-    if is_in_corpus or pc.any(pc.starts_with(paths, f"{str(dest).rstrip('/')}/")).as_py():
+    # An earlier export may have become the corpus, with the user's transcripts in it.
+    is_manifest = any(str(dest / file) == corpus for file in files)
+    if (
+        is_in_corpus
+        or is_manifest
+        or pc.any(pc.starts_with(paths, f"{str(dest).rstrip('/')}/")).as_py()
+    ):
         raise UsageError(
             f"{dest} lies in the corpus or holds some of it, and the corpus is only read. "
             "Choose another DEST."

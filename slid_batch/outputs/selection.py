@@ -14,13 +14,14 @@ from slid_batch.outputs.segments import Segments
 from slid_batch.outputs.summary import ExportSummary
 from slid_batch.outputs.trimming import cut_at_pauses, remove_overlap
 from slid_batch.stages.catalogue import read_table
-from slid_batch.stages.identify import LANGUAGES
+from slid_batch.stages.identify import LANGUAGES, SPANS
 from slid_batch.stages.quality import LULLS, QUALITY, QualityStage
 from slid_batch.stages.speech import SPEECH
 from slid_batch.stages.turns import TURNS
 
 _VERDICT = ("language", "confidence")
 _USABLE = ("ok", "damaged")
+_LEAST_SHARE_IN_SPAN = 0.8
 
 
 def select(store: Store, criteria: Criteria, summary: ExportSummary) -> Segments:
@@ -81,15 +82,17 @@ def _whole_recordings(store: Store) -> tuple[pa.Table, pa.Table]:
 
 
 def _add_languages(store: Store, segments: Segments, criteria: Criteria) -> None:
-    """A segment with no verdict of its own takes its recording's."""
+    """A segment with no verdict of its own takes its recording's, or a turn its span's."""
     rows = segments.rows
     has_own = rows["confidence"].is_valid()
     if not rows["confidence"].null_count:
         return
     verdicts = _owned(read_table(store, LANGUAGES)[1], segments.recordings)
     if len(verdicts) or pc.any(has_own).as_py():
-        places = pc.index_in(rows["owner"], verdicts["owner"])
-        filled = {n: pc.if_else(has_own, rows[n], verdicts[n].take(places)) for n in _VERDICT}
+        found = verdicts.select(_VERDICT).take(pc.index_in(rows["owner"], verdicts["owner"]))
+        if criteria.by_turn:
+            found = _by_spans(store, segments, found)
+        filled = {name: pc.if_else(has_own, rows[name], found[name]) for name in _VERDICT}
     elif criteria.filters_language:
         raise UsageError(
             f"{store.root} holds no identified languages to filter by. "
@@ -103,6 +106,22 @@ def _add_languages(store: Store, segments: Segments, criteria: Criteria) -> None
             )
     for name, values in filled.items():
         segments.rows = segments.rows.drop_columns(name).append_column(name, values)
+
+
+def _by_spans(store: Store, segments: Segments, verdicts: pa.Table) -> pa.Table:
+    """Where a recording has several languages, its own verdict says nothing of one turn."""
+    spans = _owned(read_table(store, SPANS)[1], segments.recordings)
+    counts = spans.group_by("owner").aggregate([("language", "count_distinct")])
+    mixed = counts.filter(pc.field("language_count_distinct") > 1)["owner"]
+    if not len(mixed):
+        return verdicts
+    ranges, turns = segments.place(spans), segments.ranges
+    order = np.argsort(ranges[:, 0])
+    nearest = order[np.searchsorted(ranges[order, 0], turns.sum(axis=1) // 2, side="right") - 1]
+    shared = np.diff(np.clip(turns, ranges[nearest, :1], ranges[nearest, 1:]))[:, 0]
+    found = spans.take(pa.array(nearest, mask=shared < _LEAST_SHARE_IN_SPAN * segments.lengths))
+    is_mixed = pc.is_in(segments.rows["owner"], mixed)
+    return pa.table({name: pc.if_else(is_mixed, found[name], verdicts[name]) for name in _VERDICT})
 
 
 def _filter_languages(segments: Segments, criteria: Criteria) -> None:

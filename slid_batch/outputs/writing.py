@@ -11,10 +11,11 @@ import pyarrow.csv
 from numpy.typing import NDArray
 from pydantic_core import from_json, to_json
 
+from slid_batch.corpus.delimited import FORMULA
 from slid_batch.storage import Location
 
 _BATCH_ROWS = 20_000
-_FORMULA = r"^(\s*[=+\-@]|[\t\r])"
+_NUMBER = r"^[-+]\d+(\.\d+)?$"
 
 
 def row_batches(table: pa.Table, columns: Sequence[str]) -> Iterator[Iterable[tuple[Any, ...]]]:
@@ -50,8 +51,12 @@ def write_csv(target: Location, table: pa.Table) -> None:
     """Text that a spreadsheet would take for a formula gets an apostrophe before it."""
 
     def as_text(column: pa.Array) -> pa.Array:
-        is_text = pa.types.is_string(column.type)
-        return pc.replace_substring_regex(column, _FORMULA, r"'\1") if is_text else column
+        if not pa.types.is_string(column.type):
+            return column
+        escaped = pc.replace_substring_regex(column, f"^({FORMULA})", r"'\1")
+        if escaped.equals(column):
+            return column
+        return pc.if_else(pc.match_substring_regex(column, _NUMBER), column, escaped)
 
     names = as_text(pa.array(table.column_names)).to_pylist()
     columns = [c.cast(pa.string()) if c.type == pa.json_() else c for c in table.columns]

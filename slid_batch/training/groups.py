@@ -35,7 +35,8 @@ def group_recordings(
 ) -> Groups:
     """Group as `asked`; by default by speaker, or by voice if any speaker is unknown.
 
-    Groups that share a byte-identical recording become one.
+    Groups that share a byte-identical recording become one. So do those that share a file in which
+    some stretch has no named speaker: it may be anyone's who is heard there.
     """
     names = recordings.codes("speaker")
     grouped_by = asked or ("speaker" if np.all(names[used] >= 0) else "voice")
@@ -51,11 +52,14 @@ def group_recordings(
             )
     members = np.flatnonzero(used)
     anchors = np.where(named, speakers, recordings.keys)[members]
-    sets = _join_copies(pd.factorize(anchors)[0], recordings.digests[members])
+    sets = _join_equal(pd.factorize(anchors)[0], recordings.digests[members])
     if grouped_by == "voice":
         voices = find_voices(recordings.ids.filter(used))
         sets = _join_voices(sets, recordings.keys[members], named[members], voices)
         members, anchors, sets = members[sets >= 0], anchors[sets >= 0], sets[sets >= 0]
+    paths = recordings.paths[members]
+    is_anyones = np.isin(paths, paths[~named[members]])
+    sets = _join_equal(sets, np.where(is_anyones, paths, anchors))
 
     # A name outlasts any one recording, so it is the better key for a group that has both.
     ranked = np.where(named[members], anchors >> 1, anchors >> 1 | np.uint64(2**63))
@@ -71,11 +75,11 @@ def least_keys(keys: Keys, sets: Indices) -> Keys:
     return least
 
 
-def _join_copies(sets: Indices, digests: Keys) -> Indices:
-    order = np.argsort(digests)
-    copies = np.flatnonzero(np.diff(digests[order]) == 0)
+def _join_equal(sets: Indices, keys: Keys) -> Indices:
+    order = np.argsort(keys)
+    copies = np.flatnonzero(np.diff(keys[order]) == 0)
     ends = sets[order[copies]], sets[order[copies + 1]]
-    links = coo_array((np.ones(len(copies), bool), ends), shape=(sets.max() + 1,) * 2)
+    links = coo_array((np.ones(len(copies), bool), ends), shape=(sets.max(initial=0) + 1,) * 2)
     joined: NDArray[np.int32] = connected_components(links, directed=False)[1]
     return joined[sets].astype(np.intp)
 

@@ -45,6 +45,8 @@ class Recordings:
     """Of the ids."""
     digests: Keys
     """Of the features, so equal for byte-identical recordings."""
+    paths: Keys
+    """Of the audio files, so equal for the stretches and channels of one."""
     segments: Indices
     labels: dict[str, pd.Categorical]
     """`language`, `label`, `speaker` and `gender`, with sorted categories and one spelling each."""
@@ -80,6 +82,7 @@ def survey(features: FeatureSet, client: Client) -> Recordings:
         ids=rows["recording_id"].cast(pa.large_string()),
         keys=rows["key"].to_numpy(),
         digests=rows["digest"].to_numpy(),
+        paths=rows["path"].to_numpy(),
         segments=rows["segments"].to_numpy(),
         labels={
             "language": _commonest_spellings(rows["language"], language_key),
@@ -122,13 +125,14 @@ def _survey_file(file: FeatureFile, columns: Sequence[str]) -> pa.Table:
     runs = pc.run_end_encode(rows["recording_id"].combine_chunks())
     ids, ends = runs.values, runs.run_ends.to_numpy().astype(np.intp)
     segments = np.diff(ends, prepend=0)
-    ledger = read_columns(file.ledger, ["recording_id", *_LABELS])
+    ledger = read_columns(file.ledger, ["recording_id", "path", *_LABELS])
     labels = ledger.take(pc.index_in(ids, ledger["recording_id"]))
     return pa.table(
         {
             "recording_id": ids,
             "key": keys_of(ids.to_numpy(zero_copy_only=False)),
             "digest": digests_of(values, ends - segments),
+            "path": keys_of(pc.coalesce(labels["path"], ids).to_numpy()),
             "segments": segments,
             **{label: labels[label].dictionary_encode() for label in _LABELS},
         }

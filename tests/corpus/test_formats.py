@@ -194,3 +194,28 @@ def test_a_path_may_be_bare_absolute_above_the_manifest_or_a_url(tmp_path):
     assert corpus.recordings["file_version"].null_count == 0
     files = [locate(corpus.location, each) for each in corpus.recordings["location"].to_pylist()]
     assert [file.read_bytes() for file in files] == [b"x"] * 5
+
+
+@pytest.mark.parametrize("ids", [",,,", "w,x,y,z"])
+def test_audio_that_rows_give_different_words_gets_none(tmp_path, ids):
+    rows = ["a.wav,0,yes,7", "a.wav,5,no,7", "b.wav,0,ok,7", "b.wav,0,ok,7"]
+    lines = map(",".join, zip(ids.split(","), rows, strict=True))
+    (tmp_path / "m.csv").write_text("\n".join(["id,path,from_ms,text,queue", *lines]))
+    corpus = read(tmp_path / "m.csv")
+    found = {(path[-5:], *rest) for path, *rest in columns(corpus, "path", "text", "queue")}
+    assert found == {("a.wav", None, "7"), ("b.wav", "ok", "7")}
+    assert "called offset and end; the first is" in corpus.warnings[-1]
+
+
+def test_a_tsv_cell_may_have_several_lines_or_a_stray_quote(tmp_path):
+    (tmp_path / "m.tsv").write_text('path\ttext\na\t"one\n\n""two"""\nb\t"open\nc\nd\tshut"\ne\t"x')
+    texts = ['one\n\n"two"', '"open', None, 'shut"', '"x']
+    assert columns(read(tmp_path / "m.tsv"), "text") == [(text,) for text in texts]
+
+
+def test_a_custom_field_of_lhotse_s_selects_no_audio(tmp_path):
+    source = {"type": "file", "channels": [0], "source": "a.wav"}
+    recording = {"id": "a", "sources": [source], "sampling_rate": 8000, "duration": 2}
+    cut = {"id": "a", "type": "MonoCut", "start": 0, "duration": 2, "recording": recording}
+    (tmp_path / "cuts.jsonl").write_text(json.dumps(cut | {"custom": {"start": 1.5}}))
+    assert columns(read(tmp_path / "cuts.jsonl"), "offset", "custom_start") == [(None, 1.5)]

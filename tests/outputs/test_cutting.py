@@ -149,3 +149,9 @@ def test_dest_may_be_a_url(out):
         slid_batch.export(out, "memory://exports/a", format="csv", languages=languages)
     assert len(pd.read_csv("memory://exports/a/segments.csv")) == 1
     fsspec.filesystem("memory").rm("/exports", recursive=True)
+
+
+def test_whole_recordings_are_sorted_into_a_folder_for_each_language(out, tmp_path, client):
+    slid_batch.export(out, tmp_path / "dest", format="audio", by="recording", client=client)
+    rows = pieces(tmp_path / "dest")
+    assert list(map(os.path.dirname, rows.path)) == ["audio/en", "audio/de", "audio/it"]

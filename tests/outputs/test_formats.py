@@ -92,7 +92,7 @@ def test_kaldi_files_are_sorted_by_utterance_and_speaker_at_once(tmp_path, clien
 
 
 def test_nemo_lines_point_at_stretches_of_the_corpus(out, client):
-    dest, summary = export(out, client, format="nemo")
+    dest, summary = export(out, client, format="nemo", cut_audio=False)
     first, *others = map(json.loads, (dest / "manifest.jsonl").read_text().splitlines())
     assert first["audio_filepath"] == str(out.with_name("corpus") / "en/talk.wav")
     assert [first[key] for key in ("offset", "duration", "lang")] == [0, 11, "en"]
@@ -101,19 +101,29 @@ def test_nemo_lines_point_at_stretches_of_the_corpus(out, client):
     assert "--cut-audio" in str(summary)
 
 
+def test_nemo_gets_cut_audio_where_it_would_hear_the_other_party(out, client):
+    dest, _ = export(out, client, format="nemo", languages="de")
+    assert not list(dest.rglob("*.wav"))
+    export(out, client, format="nemo", languages="it")
+    lines = map(json.loads, (dest / "manifest.jsonl").read_text().splitlines())
+    assert [soundfile.info(line["audio_filepath"]).channels for line in lines] == [1, 1, 1]
+
+
 def test_names_stay_text_and_inside_dest(tmp_path, client):
     names = ["=SUM(A1)", "../../x", "/etc/x", '<script> "é",', "-1", "NA"]
     write_voice(tmp_path / "corpus/a.wav")
     manifest = tmp_path / "corpus/manifest.csv"
     pd.DataFrame({"id": names, "path": "a.wav", "speaker": names}).to_csv(manifest, index=False)
-    out = write_results(manifest, tmp_path / "out", turns=[turn(name, 0, 1) for name in names])
+    out = write_results(
+        manifest, tmp_path / "out", turns=[turn(name, 0, 1, "S1", name) for name in names]
+    )
     before = set(tmp_path.rglob("*"))
     for name in FORMATS:
         dest, _ = export(out, client, format=name)
     assert all(path.is_relative_to(dest) for path in set(tmp_path.rglob("*")) - before)
     assert len(list(dest.rglob("*.wav"))) == len(load_rttm(dest / "turns.rttm")) == len(names)
     written = pd.read_csv(dest / "segments.csv", keep_default_na=False).recording_id
-    assert set(written) == {"'=SUM(A1)", "'-1", *names[1:4], "NA"}
+    assert set(written) == {"'=SUM(A1)", *names[1:]}
 
 
 @pytest.mark.parametrize("name", FORMATS)

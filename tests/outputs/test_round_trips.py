@@ -128,10 +128,12 @@ def test_we_read_our_exports_as_the_corpus_was(manifest, tmp_path, client, name,
 @pytest.mark.parametrize("options", [{"by": "turn"}, {"max_duration": 1.5}])
 def test_a_piece_has_its_recordings_columns_but_not_its_words(manifest, tmp_path, options):
     turns = [turn("ask", 1, 4, channel=0), turn("both", 0, 1)]
+    more = {"utterance": "ja", "asr": {"best": "how are you doing today"}}
+    write_manifest(manifest.parent, [line | more for line in LINES])
     out = write_results(manifest, tmp_path / "out", turns=turns)
     summary = slid_batch.export(out, tmp_path / "d", format="csv", **options)
     rows = pd.read_csv(tmp_path / "d/segments.csv")
-    assert rows[["text", "gloss"]].isna().all(axis=None)
+    assert rows[["text", "gloss", *more]].isna().all(axis=None)
     assert set(rows.query("recording_id == 'ask'").queue) == {7}
     assert "without their recording's transcript" in str(summary)
 
@@ -209,3 +211,19 @@ def test_corpus_out_and_dest_may_all_be_in_a_bucket(manifest, s3, client):
     )
     assert b"German" in s3.fs.cat_file(slid_batch.report(out).file)
     assert len(slid_batch.open_results(out).dask("mfcc44").compute()) == 4
+
+
+def test_text_that_looks_like_a_formula_comes_back_from_csv(manifest, tmp_path):
+    write_manifest(manifest.parent, [{"text": "- ja, gut", "gain": "-3.5"}])
+    out = write_results(manifest, tmp_path / "out", identify=[])
+    slid_batch.export(out, tmp_path / "d", format="csv")
+    assert pd.read_csv(tmp_path / "d/segments.csv").gain.tolist() == [-3.5]
+    assert columns(read(tmp_path / "d/segments.csv"), "text") == [("- ja, gut",)]
+
+
+def test_an_export_that_became_the_corpus_is_not_written_over(manifest, tmp_path):
+    dest = tmp_path / "d"
+    slid_batch.export(write_results(manifest, tmp_path / "out", identify=[]), dest, format="csv")
+    second = write_results(dest / "segments.csv", tmp_path / "second", identify=[])
+    with pytest.raises(slid_batch.UsageError, match="only read"):
+        slid_batch.export(second, dest, format="csv")

@@ -26,6 +26,7 @@ def dataset(rows, group_by=None, voices=None):
         ids=pa.chunked_array([rows["recording_id"].tolist()]),
         keys=keys_of(rows["recording_id"]),
         digests=keys_of(rows.get("content", rows["recording_id"]).astype(str)),
+        paths=keys_of(rows.get("path", rows["recording_id"])),
         segments=np.full(len(rows), 2),
         labels={label: pd.Categorical(rows[label]) for label in ("language", "speaker")},
     )
@@ -157,3 +158,14 @@ def test_a_sample_keeps_proportions_and_rare_languages():
     data = dataset(recordings_of(speakers(de=3000, es=1000, it=2)))
     quotas = stratified_quotas(data.recordings, data.codes, data.used, 400)
     assert np.bincount(data.codes, quotas).tolist() == [299, 99, 8]
+
+
+@pytest.mark.parametrize(("group_by", "groups"), [("recording", 6), ("voice", 11), ("speaker", 12)])
+def test_a_file_stays_on_one_side_unless_all_its_speakers_are_named(group_by, groups):
+    rows = recordings_of(speakers(de=6, it=6))
+    rows["path"] = [f"call-{row // 4}.wav" for row in range(len(rows))]
+    voices = voices_of(rows)
+    rows.loc[0, "speaker"] = None
+    codes = dataset(rows, group_by, voices).groups.codes
+    assert len(set(codes) - {-1}) == groups
+    assert group_by == "speaker" or len(set(codes[:4])) == 1
