@@ -1,7 +1,8 @@
 """Following the language through any length of speech, at a cost far below hearing all of it.
 
 A cheap model, the scout, samples short windows and finds where the language seems to change. An
-accurate one, the judge, then names each of the scout's languages from a few long passages.
+accurate one, the judge, then names each of the scout's languages from a few long passages, and
+hears the windows of which the scout was least sure.
 """
 
 from __future__ import annotations
@@ -25,9 +26,10 @@ _ONE_TURN_SECONDS, _UNBROKEN_SECONDS, _BREAK = 6, 10, SAMPLE_RATE
 _WINDOW_SECONDS, _EDGE_SECONDS = 4.0, 1.6
 _STRIDE, _FEW_WINDOWS, _NEARBY_WINDOWS = 3, 15, 6
 _PASSAGE_SECONDS, _WHOLE_SECONDS, _SECONDS_PER_PASSAGE = 8, 20, 200
+_LONG_SECONDS, _REVIEWED_SECONDS, _WINDOWS_PER_CHECK = 10, 30, 15
 _CLEAR_PAUSE = SAMPLE_RATE * 2 // 5
-# Differences of logits: what is worth a closer look, and what shows another language.
-_DOUBT, _PROOF = 1.5, 5.0
+# Differences of logits: from what is worth a closer look, to what shows another language.
+_DOUBT, _CLEAR_LEAD, _UNLIKE, _PROOF = 1.5, 2.0, 4.0, 5.0
 
 
 @dataclass(frozen=True)
@@ -57,9 +59,21 @@ class _Opinion(NamedTuple):
         scaled = self.logits.mean(axis=0) / judge.temperature(self.heard_seconds)
         return np.asarray(softmax(scaled), np.float32)
 
+    @property
+    def language(self) -> int:
+        return int(self.logits.mean(axis=0).argmax())
+
+    def lead_over(self, language: int) -> float:
+        mean = self.logits.mean(axis=0)
+        return float(mean.max() - mean[language])
+
     def is_divided(self) -> bool:
-        others = self.logits[:, self.logits.mean(axis=0).argmax()]
-        return bool((self.logits.max(axis=1) - others > _PROOF).any())
+        return bool((self.logits.max(axis=1) - self.logits[:, self.language] > _PROOF).any())
+
+    def is_apart_from(self, other: _Opinion) -> bool:
+        """Long speech needs less of a lead, unless the other's sounds like its language too."""
+        is_clear = self.heard_seconds > _LONG_SECONDS and other.lead_over(self.language) > _UNLIKE
+        return self.lead_over(other.language) > (_CLEAR_LEAD if is_clear else _PROOF)
 
 
 def listen(
@@ -80,6 +94,7 @@ def listen(
     survey = _Survey(tape, pauses, scout)
     opinions: dict[int, _Opinion] = {}
     known: list[int] = []
+    names: dict[int, int] = {}  # The judge's language for each of the scout's, once it takes over.
     while True:
         labels = survey.labels(known)
         groups = {int(label): survey.ranges(labels == label) for label in np.unique(labels)}
@@ -90,13 +105,26 @@ def listen(
         if scout is not judge and any(opinions[label].is_divided() for label in groups):
             # The scout takes two languages for one.
             return listen(tape, pauses, judge=judge, scout=judge)
-        verdicts = _verdicts({label: opinions[label] for label in groups}, judge)
+        # The judge picks the oddest windows to hear, so one alone proves no new language.
+        flukes = {
+            label
+            for label in groups
+            if names and label not in names.values() and np.count_nonzero(labels == label) == 1
+        }
+        verdicts = _verdicts({label: opinions[label] for label in groups}, judge, flukes)
         changes = changes_in(np.array([verdicts[label].argmax() for label in labels]))
         # Where the language changes once, it may change back within a few words.
         is_first_change = bool(changes) and not known
         known = list(groups) if changes else known
-        if not (survey.hear_around(changes, reach=_NEARBY_WINDOWS) or is_first_change):
+        if survey.hear_around(changes, reach=_NEARBY_WINDOWS) or is_first_change:
+            continue
+        if survey.ear is judge or len(tape) <= _REVIEWED_SECONDS * SAMPLE_RATE:
             break
+        names = {label: int(verdicts[label].argmax()) for label in groups}
+        by_length = sorted(groups, key=lambda label: opinions[label].length)
+        opinions = {names[label]: opinions[label] for label in by_length}
+        known = list(opinions) if changes else []
+        survey.hand_over(judge, labels, np.array([names[label] for label in labels]))
     edges = [0, *survey.place_changes(changes, labels), len(tape)]
     return [
         Passage(start, end, verdicts[labels[first]])
@@ -114,32 +142,31 @@ def _judge(tape: Samples, judge: Ear) -> _Opinion:
     return _Opinion(logits, count * _PASSAGE_SECONDS, len(tape))
 
 
-def _verdicts(opinions: dict[int, _Opinion], judge: Ear) -> dict[int, Floats]:
+def _verdicts(opinions: dict[int, _Opinion], judge: Ear, flukes: set[int]) -> dict[int, Floats]:
     """Return probabilities for each of the scout's labels, longest first.
 
     A label takes a language that is already known, unless the judge has proof of another.
     """
     verdicts: dict[int, Floats] = {}
-    known: dict[int, Floats] = {}
+    known: list[_Opinion] = []
     for label, opinion in sorted(opinions.items(), key=lambda item: -item[1].length):
-        logits = opinion.logits.mean(axis=0)
-        nearest = max(known, key=lambda language: logits[language], default=None)
-        if nearest is None or logits.max() - logits[nearest] > _PROOF:
-            nearest = int(logits.argmax())
-            known[nearest] = opinion.probabilities(judge)
-        verdicts[label] = known[nearest]
+        nearest = min(known, key=lambda other: opinion.lead_over(other.language), default=None)
+        if nearest is None or (label not in flukes and opinion.is_apart_from(nearest)):
+            known.append(nearest := opinion)
+        verdicts[label] = nearest.probabilities(judge)
     return verdicts
 
 
 class _Survey:
-    """The scout's evidence for each window. A window that it has not heard has none."""
+    """The evidence for each window. At first it is the scout's, and a window unheard has none."""
 
     def __init__(self, tape: Samples, pauses: Pauses, scout: Ear) -> None:
-        self._tape, self._pauses, self._scout = tape, pauses, scout
+        self._tape, self._pauses, self.ear = tape, pauses, scout
         self._edges = np.array(cut_at_pauses(0, len(tape), pauses, seconds=_WINDOW_SECONDS))
         count = len(self._edges) - 1
         self._evidence = np.zeros((count, len(scout.languages)), np.float32)
         self._is_heard = np.zeros(count, bool)
+        self._reach = 1
         stride = 1 if count <= _FEW_WINDOWS else _STRIDE
         self.hear_around([*range(0, count, stride), count - 1], reach=0)
 
@@ -149,9 +176,26 @@ class _Survey:
             labels = smooth(self._evidence, known)
             is_doubted = self._evidence[np.arange(len(labels)), labels] < -_DOUBT
             changes = changes_in(labels)
-            unsettled = [*np.flatnonzero(is_doubted), *changes, *(i - 1 for i in changes)]
-            if not self.hear_around(unsettled, reach=1):
+            is_new = self.hear_around(np.flatnonzero(is_doubted).tolist(), reach=self._reach)
+            if not (self.hear_around([*changes, *(i - 1 for i in changes)], reach=1) or is_new):
                 return labels
+
+    def hand_over(self, judge: Ear, labels: Labels, languages: Labels) -> None:
+        """Go on with the judge, which calls the `labels` its `languages`.
+
+        A language that the scout hears badly leaves only weak windows, each with another favourite.
+        The judge hears the weakest, and the windows where the scout was sure count as heard.
+        """
+        rows, rivals = np.arange(len(labels)), self._evidence.copy()
+        rivals[rows, labels] = -np.inf
+        leads = self._evidence[rows, labels] - rivals.max(axis=1)
+        weakest = np.argsort(np.where(self._is_heard, leads, np.inf))
+        self.ear, self._is_heard, self._reach = judge, leads >= _CLEAR_LEAD, 2
+        self._evidence = np.empty((len(rows), len(judge.languages)), np.float32)
+        # What the judge leaves unheard leans to the language that it has now.
+        self._evidence[:] = -np.where(self._is_heard, 2 * leads, 1)[:, None]
+        self._evidence[rows, languages] = 0
+        self.hear_around(weakest[: 2 + len(rows) // _WINDOWS_PER_CHECK].tolist(), reach=0)
 
     def ranges(self, windows: Labels) -> Ranges:
         return self._edges[runs_of(windows)]
@@ -187,4 +231,4 @@ class _Survey:
         return places[1:]
 
     def _weigh(self, start: int, end: int) -> Floats:
-        return evidence_of(self._scout.logits(self._tape[start:end]), (end - start) / SAMPLE_RATE)
+        return evidence_of(self.ear.logits(self._tape[start:end]), (end - start) / SAMPLE_RATE)

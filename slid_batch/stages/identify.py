@@ -66,7 +66,7 @@ class IdentifyStage(Stage):
 
     def identity(self) -> dict[str, Any]:
         return {
-            "version": 1,
+            "version": 2,
             "speech": [need.fingerprint for need in self.needs if need.name == "speech"],
             "model": self.identifier.identity(),
             "languages": self.choice.allowed,

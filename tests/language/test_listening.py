@@ -65,6 +65,37 @@ def test_the_judge_parts_languages_that_the_scout_cannot():
     assert [passage[0] for passage in told(passages)] == [2, 3]
 
 
+def speaking(*rows):
+    """An ear with a row of logits for each kind of sample."""
+    return Ear(LANGUAGES, lambda samples: np.float32(rows)[samples[::160].astype(int)].mean(axis=0))
+
+
+@pytest.mark.parametrize("start", [40, 44, 48])
+def test_the_judge_finds_a_passage_that_only_puzzles_the_scout(start):
+    scout = speaking([6, 0, 0, 0], [0.5, 0, 0, 0])
+    tape = tape_of((0, start), (1, 20), (0, 140))
+    [_, passage, _] = told(listen(tape, NO_PAUSES, judge=ear(), scout=scout))
+    assert passage == pytest.approx((1, start, start + 20), abs=1.5)
+
+
+def test_the_scouts_weak_guess_does_not_ride_on_a_true_passage():
+    scout, judge = speaking([6, 0, 0, 0], [0, 6, 0, 0], [0, 1.9, 0, 0]), ear(hears_as=(0, 1, 0))
+    tape = tape_of((0, 12), (2, 4), (0, 64), (1, 20), (0, 100))
+    assert [p[0] for p in told(listen(tape, NO_PAUSES, judge=judge, scout=scout))] == [0, 1, 0]
+
+
+def test_one_odd_window_is_no_new_language():
+    scout, tape = speaking([6, 0, 0, 0], [0.5, 0, 0, 0]), tape_of((0, 24), (1, 4), (0, 100))
+    assert told(listen(tape, NO_PAUSES, judge=ear(), scout=scout)) == [(0, 0, 128)]
+
+
+@pytest.mark.parametrize(("main_lead", "languages"), [(6, [0, 1, 0]), (2, [0])])
+def test_a_long_passage_needs_less_proof_unless_the_languages_sound_alike(main_lead, languages):
+    judge = speaking([main_lead, 0, -9, -9], [0, 3, -9, -9])
+    passages = listen(tape_of((0, 80), (1, 20), (0, 80)), NO_PAUSES, judge=judge, scout=ear())
+    assert [passage[0] for passage in told(passages)] == languages
+
+
 def test_quick_turns_are_followed_once_a_change_is_found():
     lengths = np.random.default_rng(0).uniform(3.5, 6, 40)
     ends = np.cumsum([round(seconds * RATE) for seconds in lengths])
