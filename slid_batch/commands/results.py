@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from slid_batch.corpus import metadata
+from slid_batch.corpus.sheets import columns_of
 from slid_batch.engine import parts
 from slid_batch.engine.stage import Table
 from slid_batch.engine.store import Store
@@ -52,13 +53,20 @@ class _File:
     location: Location
     key: dict[str, str]
 
-    def read(self, columns: Sequence[str]) -> pa.Table:
+    def schema(self) -> pa.Schema:
+        with self.location.open() as file:
+            return pq.read_schema(file)
+
+    def read(self, schema: pa.Schema) -> pa.Table:
+        """A column that the file lacks is null: its rows may be from a narrower encoder."""
         # Without a stored column, there would be no rows to give the key to.
-        stored = [name for name in columns if name not in self.key] or ["recording_id"]
+        stored = [name for name in schema.names if name not in self.key] or ["recording_id"]
         rows = parts.read_file(self.location, stored)
-        for name, value in self.key.items():
-            rows = rows.append_column(name, pa.repeat(value, len(rows)))
-        return rows.select(columns)
+        found = columns_of(rows) | {n: pa.repeat(value, len(rows)) for n, value in self.key.items()}
+        columns = [
+            found[f.name] if f.name in found else pa.nulls(len(rows), f.type) for f in schema
+        ]
+        return pa.table(columns, schema.names)
 
 
 class Results:
@@ -87,10 +95,10 @@ class Results:
         """Return a table as a lazy frame, which reads only the columns that are used."""
         import dask.dataframe as dd
 
-        files, schema = self._files(table, columns)
+        files, schema = self._store.retrying(lambda: self._files(table, columns))
         blank = frame_of(schema.empty_table())
         frame: dd.DataFrame = (
-            dd.from_map(_read_lazily, files, args=[schema.names], meta=blank, label="read-slid")
+            dd.from_map(_read_lazily, files, args=[schema], meta=blank, label="read-slid")
             if files
             else dd.from_pandas(blank, npartitions=1)
         )
@@ -98,7 +106,7 @@ class Results:
 
     def _read(self, table: str, columns: Sequence[str] | None) -> pa.Table:
         files, schema = self._files(table, columns)
-        pieces = self._store.root.map(lambda file: file.read(schema.names), files)
+        pieces = self._store.root.map(lambda file: file.read(schema), files)
         return pa.concat_tables(pieces or [schema.empty_table()])
 
     def _written(self) -> dict[str, tuple[str, Table]]:
@@ -116,8 +124,7 @@ class Results:
             raise UsageError(f"{root} has no table {name!r}. It has: {', '.join(self.tables)}.")
         if name == metadata.FOLDER:
             files = [_File(metadata.file_in(root), {})]
-            with files[0].location.open() as file:
-                schema = pq.read_schema(file)
+            schema = files[0].schema()
         elif name == _LEDGER:
             schema = parts.ledger_table("").schema.append(pa.field("stage", pa.string()))
             files = [
@@ -127,9 +134,15 @@ class Results:
             ]
         else:
             stage, table = self._written()[name]
-            paths = (path for part in store.parts(stage) for path in part.files_of(table))
-            files = [_File(root / path, _language_key(table, path)) for path in paths]
-            schema = table.schema
+            listed = [
+                (str(part.identity), _File(root / path, _language_key(table, path)))
+                for part in store.parts(stage)
+                for path in part.files_of(table)
+            ]
+            files = [file for _, file in listed]
+            # The columns may depend on the settings, so ask one file for each.
+            schemas = [file.schema() for file in dict(listed).values()]
+            schema = max(schemas, key=len, default=table.schema)
             if table.by_language:
                 schema = schema.append(pa.field("language", pa.string()))
         wanted = [columns] if isinstance(columns, str) else columns or schema.names
@@ -146,11 +159,12 @@ def _language_key(table: Table, path: str) -> dict[str, str]:
 
 
 def _read_lazily(
-    file: _File, chosen: Sequence[str], columns: Sequence[str] | None = None
+    file: _File, chosen: pa.Schema, columns: Sequence[str] | None = None
 ) -> pd.DataFrame:
     """Dask passes the `columns` that a computation needs."""
     try:
-        return frame_of(file.read(columns or chosen))[chosen if columns is None else columns]
+        frame = frame_of(file.read(pa.schema(map(chosen.field, columns or chosen.names))))
+        return frame if columns is None else frame[columns]
     except FileNotFoundError:
         raise SlidError(
             f"a run has replaced {file.location} since this frame was made. Make it again."

@@ -118,7 +118,8 @@ def _by_spans(store: Store, segments: Segments, verdicts: pa.Table) -> pa.Table:
     ranges, turns = segments.place(spans), segments.ranges
     order = np.argsort(ranges[:, 0])
     nearest = order[np.searchsorted(ranges[order, 0], turns.sum(axis=1) // 2, side="right") - 1]
-    shared = np.diff(np.clip(turns, ranges[nearest, :1], ranges[nearest, 1:]))[:, 0]
+    starts, ends = np.clip(turns, ranges[nearest, :1], ranges[nearest, 1:]).T
+    shared = ends - starts
     found = spans.take(pa.array(nearest, mask=shared < _LEAST_SHARE_IN_SPAN * segments.lengths))
     is_mixed = pc.is_in(segments.rows["owner"], mixed)
     return pa.table({name: pc.if_else(is_mixed, found[name], verdicts[name]) for name in _VERDICT})

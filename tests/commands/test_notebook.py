@@ -14,6 +14,7 @@ import soundfile
 import slid_batch
 from slid_batch.errors import DecodeError, UsageError
 from tests.helpers import SAMPLE, read_audio, table
+from tests.training.tables import planted, recordings_of, write_features
 
 JOB = Path(__file__).parents[2] / "jobs" / "curate_for_asr.py"
 CALL = SAMPLE / "dialogues/en-it.opus"
@@ -110,3 +111,10 @@ def test_frames_are_exact_where_a_kill_has_left_parts_behind(curated, tmp_path, 
     assert len(features) == features.language.value_counts().compute()["und"]
     with pytest.raises(UsageError, match="It has: recordings, "):
         results.pandas("turn")
+
+
+def test_a_feature_set_has_the_columns_that_its_settings_gave(tmp_path):
+    rows = recordings_of([("ann", "de")])
+    write_features(tmp_path, rows, planted(rows, columns=3), name="encoder")
+    frame = slid_batch.open_results(tmp_path)["encoder"]
+    assert frame.filter(regex=r"^value_\d+$").count().tolist() == [4, 4, 4]

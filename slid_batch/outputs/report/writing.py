@@ -105,4 +105,6 @@ def _gist(findings: dict[str, Any]) -> list[str]:
             f"Labels: {scores['accuracy']:.1%} of {scores['count']:,} agree; "
             f"probable mislabels: {scores['mislabel_count']:,}"
         )
+        if unnameable := scores["unnameable"]:
+            lines[-1] += f"; in a language that the model cannot name: {unnameable:,}"
     return lines
