@@ -115,13 +115,18 @@ def _by_spans(store: Store, segments: Segments, verdicts: pa.Table) -> pa.Table:
     mixed = counts.filter(pc.field("language_count_distinct") > 1)["owner"]
     if not len(mixed):
         return verdicts
-    ranges, turns = segments.place(spans), segments.ranges
+    # Spans are usually of the downmix, even where turns are of one channel.
+    owners, origins = segments.rows["owner"], segments.track_origins(segments.rows)
+    is_split = pc.is_in(owners, spans.filter(spans["channel"].is_valid())["owner"])
+    tracks = {"owner": owners, "channel": pc.if_else(is_split, segments.rows["channel"], None)}
+    turns = segments.ranges + (segments.track_origins(pa.table(tracks)) - origins)[:, None]
+    ranges = segments.place(spans)
     order = np.argsort(ranges[:, 0])
     nearest = order[np.searchsorted(ranges[order, 0], turns.sum(axis=1) // 2, side="right") - 1]
     starts, ends = np.clip(turns, ranges[nearest, :1], ranges[nearest, 1:]).T
     shared = ends - starts
     found = spans.take(pa.array(nearest, mask=shared < _LEAST_SHARE_IN_SPAN * segments.lengths))
-    is_mixed = pc.is_in(segments.rows["owner"], mixed)
+    is_mixed = pc.is_in(owners, mixed)
     return pa.table({name: pc.if_else(is_mixed, found[name], verdicts[name]) for name in _VERDICT})
 
 

@@ -88,9 +88,12 @@ def test_bad_options_write_nothing(out, tmp_path, options, message):
     assert not (tmp_path / "dest").exists()
 
 
-def test_plain_turns_of_a_mixed_recording_take_the_language_of_their_span(tmp_path):
+@pytest.mark.parametrize("channel", [None, 1])
+def test_plain_turns_of_a_mixed_recording_take_the_language_of_their_span(tmp_path, channel):
     write_voice(tmp_path / "corpus/a.wav", 10)
-    turns = [turn("a.wav", *times, "S1", None, None) for times in ((0, 4), (4, 7), (7, 10))]
+    turns = [
+        turn("a.wav", *times, "S1", None, None, channel) for times in ((0, 4), (4, 7), (7, 10))
+    ]
     spans = [verdict("a.wav", "de") | {"end": 6}, verdict("a.wav", "it") | {"start": 6, "end": 10}]
     out = write_results(tmp_path / "corpus", tmp_path / "out", turns=turns, identify=spans)
     slid_batch.export(out, tmp_path / "dest", format="csv")
