@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import base64
 import io
 import os
 import posixpath
@@ -15,7 +16,8 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import BinaryIO, TypeVar, cast
+from typing import Any, BinaryIO, TypeVar, cast
+from urllib.parse import parse_qsl, unquote_to_bytes
 
 import fsspec
 from fsspec.implementations.local import LocalFileSystem
@@ -68,6 +70,18 @@ def naming_faults(action: str, place: Location) -> Iterator[None]:
         raise kind(redact_message(f"cannot {action} {place}: {error}")) from error
 
 
+def _web_credentials(url: str) -> dict[str, object]:
+    """Return them as the file system's options. In a path they would be written down."""
+    options: dict[str, object] = {}
+    if user := _USER_AND_PASSWORD.search(url):
+        name, _, password = user[0].removesuffix("@").partition(":")
+        token = base64.b64encode(unquote_to_bytes(f"{name}:{password}")).decode()
+        options["headers"] = {"Authorization": f"Basic {token}"}
+    if "?" not in redact(url) and (query := url.partition("?")[2]):
+        options["params"] = parse_qsl(query, keep_blank_values=True)
+    return options
+
+
 @dataclass(frozen=True)
 class Location:
     """A path and its file system. Paths are literal: `*` and `[` are never patterns."""
@@ -94,6 +108,8 @@ class Location:
                     "Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY."
                 )
             options["max_concurrency"] = 1  # With more, s3fs asks for each object's size first.
+        elif text.startswith(("http://", "https://")):
+            text, options = redact(text), options | _web_credentials(text)
         try:
             fs, path = fsspec.url_to_fs(text, **options)
         except (ImportError, ValueError, OSError) as error:
@@ -136,6 +152,22 @@ class Location:
         except FileNotFoundError:
             return []
         return sorted(posixpath.basename(path.rstrip("/")) for path in paths)
+
+    def files(self) -> dict[str, dict[str, Any]]:
+        """Describe every file below this folder, by its path.
+
+        fsspec's own walk takes a folder that it cannot read for an empty one.
+        """
+        if self.is_object_store:
+            return dict(self.fs.find(self.path, detail=True))  # One flat listing, and no walk.
+        found = {}
+        with suppress(FileNotFoundError):
+            for entry in self.fs.ls(self.path, detail=True):
+                if entry["type"] != "directory":
+                    found[entry["name"]] = entry
+                elif (folder := entry["name"].rstrip("/")) != self.path:
+                    found |= Location(self.fs, folder).files()
+        return found
 
     def open(self) -> BinaryIO:
         if self.is_local:

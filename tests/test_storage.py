@@ -1,3 +1,7 @@
+import http.server
+import os
+import threading
+
 import pytest
 
 from slid_batch.storage import Location, redact
@@ -24,3 +28,35 @@ def test_a_failed_write_leaves_the_old_content_and_no_litter(tmp_path, protocol)
     with pytest.raises(ZeroDivisionError):
         write_half()
     assert (file.read_bytes(), file.parent.names()) == (b"old", [file.name])
+
+
+def test_a_folder_that_cannot_be_read_is_not_an_empty_one(tmp_path, monkeypatch):
+    folder, scan = Location.parse(tmp_path), os.scandir
+    (folder / "a/b/c").write_bytes(b"12")
+    assert {path: info["size"] for path, info in folder.files().items()} == {f"{folder}/a/b/c": 2}
+    assert (folder / "none").files() == {}
+
+    def fail_at_b(path):
+        if path.endswith("/b"):
+            raise OSError(5, "Input/output error")
+        return scan(path)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "scandir", fail_at_b)
+        with pytest.raises(OSError, match="Input/output"):
+            folder.files()
+
+
+def test_a_web_server_is_given_the_credentials_and_the_path_holds_none():
+    class Echo(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_response(200)
+            self.end_headers()
+            self.wfile.write(f"{self.path} {self.headers['Authorization']}".encode())
+
+    with http.server.HTTPServer(("127.0.0.1", 0), Echo) as server:
+        threading.Thread(target=server.handle_request, daemon=True).start()
+        place = f"127.0.0.1:{server.server_port}/a.wav"
+        file = Location.parse(f"http://me:p%40ss@{place}?sig=a%2Bb&c=")
+        assert file.path == f"http://{place}"
+        assert file.read_bytes() == b"/a.wav?sig=a%2Bb&c= Basic bWU6cEBzcw=="

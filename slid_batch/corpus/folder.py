@@ -98,7 +98,7 @@ def _is_litter(name: str) -> bool:
 
 
 def _remote_files(root: Location, skip: Location) -> Iterator[tuple[str, FileInfo]]:
-    for path, info in root.fs.find(root.path, detail=True).items():
+    for path, info in root.files().items():
         if skip.is_local or not path.startswith(f"{skip.path}/"):
             yield path, remote_info(info)
 

@@ -22,14 +22,14 @@ _ROUNDING_SECONDS = 0.1
 _OVERRUN_SECONDS = 0.5
 _SLOWEST_BYTES_PER_SECOND = 50_000  # Read or decoded.
 
-Allowance = Callable[[float, Literal["hang", "stall"]], None]
+Allowance = Callable[[float, Literal["hang", "stall"], Location], None]
 
 
 class Decoder(ExitStack):
     """Keeps the last file open, so that neighbours in one file share one decoding.
 
-    `allow` is told the most seconds that each step could rightly take, and what it is if it
-    takes longer.
+    `allow` is told the most seconds that each step could rightly take, what it is if it takes
+    longer, and the file.
     """
 
     def __init__(
@@ -73,9 +73,9 @@ class Decoder(ExitStack):
 
         source, size = locate(self._corpus, row["location"]), listed_size(row)
         seconds, self.digest = size / _SLOWEST_BYTES_PER_SECOND, None
-        self._allow(seconds, "hang" if source.is_local else "stall")
+        self._allow(seconds, "hang" if source.is_local else "stall", source)
         with read_listed(source, size, self._scratch) as (file, self.digest):
-            self._allow(seconds, "hang")
+            self._allow(seconds, "hang", source)
             extension = extension_of(source.path)
             return self.enter_context(
                 decode(file, extension=extension, scratch=self._scratch, with_tracks=with_tracks)

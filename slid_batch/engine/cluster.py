@@ -36,6 +36,8 @@ _DASK_SETTINGS = {
     "distributed.worker.profile.enabled": False,
     "distributed.scheduler.allowed-failures": 1,
     "distributed.worker.http.routes": [],
+    # A worker's memory is its models, which Dask cannot spill: a paused one would never go on.
+    "distributed.worker.memory.pause": False,
 }
 _CONNECT_SECONDS = 10
 
@@ -59,7 +61,10 @@ def connect(
     if client is not None:
         if settings.workers or settings.scheduler:
             raise UsageError("give a client, workers or a scheduler: only one of them.")
-        yield client
+        if client.status == "closed":
+            raise UsageError("the client is closed. Connect a new one.")
+        with _naming_loss("the scheduler"):
+            yield client
     elif settings.scheduler:
         with _connect_to(settings.scheduler, settings) as client:
             yield client
@@ -72,8 +77,6 @@ def connect(
 @contextmanager
 def _connect_to(scheduler: str, settings: ClusterSettings) -> Iterator[Client]:
     import distributed
-    from distributed.client import ClosedClientError
-    from distributed.comm.core import CommClosedError
     from distributed.versions import VersionMismatchWarning
 
     address, shown = _address_of(scheduler), redact(scheduler)
@@ -106,15 +109,21 @@ def _connect_to(scheduler: str, settings: ClusterSettings) -> Iterator[Client]:
                 f"no Dask scheduler answers at {shown} ({error.__cause__ or error}).\n"
                 "Check the address and its TLS files, or leave out --scheduler to run here."
             ) from None
-        with client:
+        with client, _naming_loss(f"the scheduler at {shown}"):
             if "dashboard" in client.scheduler_info().get("services", ()):
                 _log.info("dashboard: %s", client.dashboard_link)
-            try:
-                yield client
-            except (CancelledError, ClosedClientError, CommClosedError) as error:
-                raise SlidError(
-                    f"lost the scheduler at {shown}. Finished work is saved: run again to go on."
-                ) from error
+            yield client
+
+
+@contextmanager
+def _naming_loss(scheduler: str) -> Iterator[None]:
+    from distributed.client import ClosedClientError
+    from distributed.comm.core import CommClosedError
+
+    try:
+        yield
+    except (CancelledError, ClosedClientError, CommClosedError) as error:
+        raise SlidError(f"lost {scheduler}. Finished work is saved: run again to go on.") from error
 
 
 def _address_of(scheduler: str) -> str:

@@ -29,7 +29,7 @@ def with_digests(recordings: pa.Table, copies: pa.Table, client: Client, job: Jo
     spans = shards.cut(costs, files["location"], slots=dispatch.count_slots(client))
     tasks = shards.write_shards(job.staging / "copies.arrow", (("", files[s]) for s in spans))
     digests = np.empty(len(files), object)
-    for shard, found in dispatch.run_all(client, _digests, tasks, job):
+    for shard, found in dispatch.run_all(client, _digests, tasks, job, deadline=job.deadline):
         digests[spans[shard.batch]] = found
     places = pc.index_in(recordings["location"], files["location"])
     return recordings.append_column("digest", pa.array(digests, pa.string()).take(places))

@@ -26,6 +26,7 @@ _SLOTS_TO_COME = 16
 _LEAST_WINDOW, _TASKS_PER_SLOT = 1000, 4
 _LOOK_SECONDS, _WARN_SECONDS = 2, 300
 _ATTEMPTS = 4
+_NO_WORKERS = "the cluster has no workers, or all have paused for lack of memory"
 
 
 def count_slots(client: Client) -> int:
@@ -44,16 +45,16 @@ def run_tasks(
     """Yield each task with its answer as it ends, or with None if its workers kept dying.
 
     Tasks start in their order, and a deque of them may grow meanwhile. Each partition of a bag is
-    its own future, so one task's fate never decides another's. None is sent after `deadline`.
+    its own future, so one task's fate never decides another's. After `deadline`, a cluster that
+    has no worker is not waited for.
     """
     from distributed import KilledWorker
 
     waiting = tasks if isinstance(tasks, deque) else deque(tasks)
     flight = _Flight(client, _Bound(function, shared))
     try:
-        while flight.tasks or (waiting and time.time() < deadline):
-            if time.time() < deadline:
-                flight.fill(waiting)
+        while flight.tasks or waiting:
+            flight.fill(waiting)
             if not (future := flight.next_done(deadline)):
                 return
             try:
@@ -72,15 +73,20 @@ def run_all(
     function: Callable[[Task, Shared], Answer],
     tasks: Sequence[Task],
     shared: Shared,
+    *,
+    deadline: float = math.inf,
 ) -> Iterator[tuple[Task, Answer]]:
     """Run tasks that have no reason to kill a worker, again if one dies under them."""
     for _ in range(_ATTEMPTS):
-        lost = []
-        for task, answer in run_tasks(client, function, tasks, shared):
+        lost, ended = [], 0
+        for task, answer in run_tasks(client, function, tasks, shared, deadline=deadline):
+            ended += 1
             if answer is None:
                 lost.append(task)
             else:
                 yield task, answer
+        if ended < len(tasks):
+            raise SlidError(f"the run's time ran out, and {_NO_WORKERS}. Finished work is saved.")
         if not (tasks := lost):
             return
     raise workers_keep_dying()
@@ -124,10 +130,16 @@ class _Flight(Generic[Task]):
             except queue.Empty:
                 slots = sum(self._client.nthreads().values())
             self._slots = slots or self._slots
-            if not slots and time.time() >= deadline:
+            if slots and not self._are_all_paused():
+                continue
+            if time.time() >= deadline:
                 return None
-            if not slots and self._client.cluster is None and self._is_time_to_warn():
-                _log.warning("the cluster has no workers; waiting for them")
+            if (slots or self._client.cluster is None) and self._is_time_to_warn():
+                _log.warning("%s; waiting for them", _NO_WORKERS)
+
+    def _are_all_paused(self) -> bool:
+        workers = self._client.scheduler_info(n_workers=-1).get("workers", {}).values()
+        return {worker["status"] for worker in workers} == {"paused"}
 
     def _is_time_to_warn(self) -> bool:
         is_time = time.monotonic() - self._warned > _WARN_SECONDS

@@ -62,6 +62,10 @@ class Lease:
         )
         if not self._claim() or self._is_overtaken():
             raise _busy(store)
+        with suppress(FileNotFoundError):
+            if not store.root.is_local and _living_holder(self._folder, number):
+                self.release()  # It woke just now, and may have renewed before this claim.
+                raise _busy(store)
         for older in filter(number.__ge__, _numbers(self._folder)):
             (self._folder / f"{older:012}").remove()
 
@@ -131,9 +135,13 @@ def hold(store: Store, run_id: str) -> Iterator[Lease]:
 def _newest(folder: Location) -> tuple[int, Holder | None]:
     while number := max(_numbers(folder), default=0):
         with suppress(FileNotFoundError):  # A newer run has just removed it.
-            holder = Holder(**json.loads((folder / f"{number:012}").read_bytes()))
-            return number, holder if holder.is_alive else None
+            return number, _living_holder(folder, number)
     return 0, None
+
+
+def _living_holder(folder: Location, number: int) -> Holder | None:
+    holder = Holder(**json.loads((folder / f"{number:012}").read_bytes()))
+    return holder if holder.is_alive else None
 
 
 def _numbers(folder: Location) -> list[int]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -40,9 +41,8 @@ def process(
     client: Client,
     work: pa.Table,
     job: Job,
-    *,
     nightly: NightlySettings,
-    deadline: float,
+    *,
     publisher: Publisher,
     folder: RunFolder,
 ) -> None:
@@ -55,20 +55,22 @@ def process(
     if not nightly.max_runtime:
         tasks.sort(key=lambda shard: -costs[spans[shard.batch]].sum())
 
-    def check_health() -> None:
-        stages = with_needs(due_stages(work, job.stages))
-        list(dispatch.run_all(client, worker.rehearse, [tuple(stages)], None))
+    supervision = Supervision(job.staging, nightly.hang_time, job.deadline)
 
-    supervision = Supervision(job.staging, nightly.hang_time, deadline)
+    def check_health() -> None:
+        stand_in = replace(tasks[0], batch=-1)  # Its trail must be no real shard's.
+        shared = with_needs(due_stages(work, job.stages)), supervision
+        list(dispatch.run_all(client, worker.rehearse, [stand_in], shared, deadline=job.deadline))
+
     isolation = Isolation(client, worker.process, job, supervision, check_health)
     is_left, shares = np.ones(len(work), bool), costs / costs.sum()
     with show_progress(summary, folder.save) as progress:
         for number, (shard, receipt) in enumerate(isolation.run(tasks), start=1):
             first = spans[shard.batch].start + shard.start
             if isinstance(receipt, Culprit):
-                publisher.record(work.slice(first, 1), result := receipt.result)
+                publisher.record(work.slice(first, len(shard)), result := receipt.result)
                 fault = f"{work['recording_id'][first].as_py()}: {result.status}, {result.reason}"
-                receipt = Receipt([], recordings=1, failed=1, faults=[fault])
+                receipt = Receipt([], recordings=len(shard), failed=len(shard), faults=[fault])
             for draft in receipt.drafts:
                 publisher.publish(draft)
             _count(receipt, folder)

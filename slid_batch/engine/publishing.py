@@ -114,11 +114,11 @@ class Publisher:
         ]
         old = [part for task in tasks for part in task.parts]
         size = sum(part.size + _BYTES_PER_LEDGER_ROW * part.recordings for part in old)
-        places = self._store.root, self._job.staging
+        places, deadline = (self._store.root, self._job.staging), self._job.deadline
         drafts = (
             ((task, rewrite(task, places)) for task in tasks)
             if size <= _MOST_BYTES_HERE
-            else dispatch.run_all(self._cluster(), rewrite, tasks, places)
+            else dispatch.run_all(self._cluster(), rewrite, tasks, places, deadline=deadline)
         )
         for task, draft in drafts:
             self.publish(draft, task.parts)

@@ -86,9 +86,9 @@ class _Run(ExitStack):
     ) -> None:
         super().__init__()
         self._request, self._corpus, self._summary = request, corpus, summary
-        self._store, self._settings, self._deadline = request.store, request.settings, deadline
+        self._store, self._settings = request.store, request.settings
         root, staging = self._store.root, self._store.staging / summary.run_id
-        self._job = Job(summary.run_id, request.corpus, root, staging, request.stages)
+        self._job = Job(summary.run_id, request.corpus, root, staging, request.stages, deadline)
         self._client: Client | None = None
         self._leftovers: list[Location] = []
 
@@ -155,16 +155,10 @@ class _Run(ExitStack):
             publisher.record(uploads, worker.STILL_WRITTEN)
             summary.postponed = len(uploads)
             if len(work):
-                processing.process(
-                    self._cluster(plan),
-                    work,
-                    job,
-                    nightly=nightly,
-                    deadline=self._deadline,
-                    publisher=publisher,
-                    folder=folder,
-                )
+                client = self._cluster(plan)
+                processing.process(client, work, job, nightly, publisher=publisher, folder=folder)
             publisher.compact()
+        check_lock()
         for name in self._stage_names():
             store.settle(name, request.catalogue[name])
         if publisher.has_changed:
@@ -177,7 +171,8 @@ class _Run(ExitStack):
         return [name for name in dict.fromkeys(names) if name in request.catalogue]
 
     def _whole_ledger(self, stage: str) -> Ledger:
-        ledger, leftovers = self._store.inspect(stage, self._request.catalogue[stage])
+        with naming_faults("read", self._store.root):
+            ledger, leftovers = self._store.inspect(stage, self._request.catalogue[stage])
         self._leftovers += leftovers
         return ledger
 

@@ -8,6 +8,7 @@ part that another names as replaced. Readers skip both, and the next run removes
 from __future__ import annotations
 
 import json
+import re
 from collections import ChainMap
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -151,13 +152,11 @@ class Store:
     def _files(self, table: Table) -> dict[str, int]:
         """Return the size of each of our files in a table."""
         folder = self.root / table.folder
-        found = folder.fs.find(folder.path, maxdepth=2 if table.by_language else 1, detail=True)
-        sizes = {path[len(folder.path) + 1 :]: info["size"] for path, info in found.items()}
-        prefix = "language=" if table.by_language else ""
+        ours = re.compile("language=[^/]*/" * table.by_language + parts.FILE_NAME.pattern)
         return {
-            f"{table.folder}/{name}": size
-            for name, size in sizes.items()
-            if name.startswith(prefix) and parts.FILE_NAME.fullmatch(name.rpartition("/")[2])
+            f"{table.folder}/{name}": info["size"]
+            for path, info in folder.files().items()
+            if ours.fullmatch(name := path[len(folder.path) + 1 :])
         }
 
     def _read_ledger(self, stage: str, columns: Sequence[str] | None) -> Ledger:

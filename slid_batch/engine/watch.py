@@ -6,11 +6,12 @@ import faulthandler
 import json
 import math
 import os
+import shutil
 import socket
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
@@ -18,7 +19,7 @@ from slid_batch.engine.shards import Shard
 from slid_batch.storage import Location
 
 Cause = Literal["crash", "hang", "stall"]
-"""A stall is a download that does not end, which is no fault of the file."""
+"""A stall is storage that does not answer, which is no fault of the file."""
 
 _TICK_SECONDS = 0.5
 _GRACE_SECONDS = 5
@@ -26,10 +27,14 @@ _watching: set[Watch] = set()
 
 
 class Trail(NamedTuple):
-    """The row of its shard that a task was at, if that is known."""
+    """The row of its shard that a task was at, if that is known.
+
+    If it was `decoding`, any other stretch of that file would have met the same end.
+    """
 
     position: int | None = None
     cause: Cause = "crash"
+    decoding: bool = False
 
 
 def _this_process() -> tuple[str, int]:
@@ -69,6 +74,7 @@ class Watch:
     def __init__(self, shard: Shard, supervision: Supervision) -> None:
         self._shard, self._supervision = shard, supervision
         self._trail, self._limit = Trail(), math.inf
+        self._source: Location | None = None
 
     def positions(self) -> Iterator[int]:
         """Yield each row of the shard that there is time to begin."""
@@ -77,11 +83,15 @@ class Watch:
                 break
             self._move_to(position)
             yield position
-        self._move_to(None)
+        self._move_to(0 if len(self._shard) == 1 else None)  # Its results are yet to be written.
 
-    def allow(self, seconds: float, cause: Cause = "hang") -> None:
-        """Give the file's next step this long, beyond the usual."""
-        self._trail = Trail(self._trail.position, cause)
+    def allow(self, seconds: float, cause: Cause = "hang", source: Location | None = None) -> None:
+        """Give the next step this long, beyond the usual. `source` is the file that it decodes."""
+        trail = Trail(self._trail.position, decoding=source is not None)
+        if self._shard.attempt and len(self._shard) == 1 and trail.decoding != self._trail.decoding:
+            self._limit = math.inf
+            self._supervision.leave_trail(self._shard, trail)
+        self._trail, self._source = trail._replace(cause=cause), source
         self._limit = time.monotonic() + self._supervision.hang_seconds + seconds
 
     def _move_to(self, position: int | None) -> None:
@@ -93,8 +103,11 @@ class Watch:
         while not stopped.wait(_TICK_SECONDS):
             self._arm()
             if time.monotonic() > self._limit:
+                trail, source = self._trail, self._source
                 try:
-                    self._supervision.leave_trail(self._shard, self._trail)
+                    if source and source.is_local and not _mount_answers(source):
+                        trail = trail._replace(cause="stall")
+                    self._supervision.leave_trail(self._shard, trail)
                 finally:
                     os._exit(1)  # Python cannot stop a thread. Dask's nanny starts a new worker.
 
@@ -105,6 +118,20 @@ class Watch:
 
 
 _NOWHERE = os.open(os.devnull, os.O_WRONLY)
+
+
+def _mount_answers(file: Location) -> bool:
+    """A network mount asks its server for the free space each time."""
+    answers = []
+
+    def ask() -> None:
+        with suppress(OSError):
+            answers.append(shutil.disk_usage(file.path))
+
+    asking = threading.Thread(target=ask, daemon=True)
+    asking.start()
+    asking.join(_GRACE_SECONDS)
+    return bool(answers)
 
 
 @contextmanager

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 import logging
+import math
 import re
 import threading
 from collections.abc import Mapping, Sequence
@@ -21,7 +22,7 @@ from slid_batch.engine.plan import due_stages, part_column
 from slid_batch.engine.results import Stored, gather, read_needed
 from slid_batch.engine.shards import Shard
 from slid_batch.engine.stage import Given, Processor, Result, Stage
-from slid_batch.engine.watch import Watch
+from slid_batch.engine.watch import Supervision, Watch, watching
 from slid_batch.errors import DecodeError, UploadInProgressError
 from slid_batch.storage import Location, redact_message
 
@@ -35,6 +36,7 @@ _FAULTS_PER_RECEIPT = 20
 _SLOWEST_MACHINE = 50  # Times a stage's usual cost.
 _OUT_OF_MEMORY = re.compile("out of memory|allocate memory|bad_alloc")  # torch and ONNX Runtime.
 _GOOD_FILE = files("slid_batch") / "sample_corpus/en/auth-incorrect.opus"
+_GOOD_FILE_SECONDS = 10
 
 STILL_WRITTEN = Result("deferred", "it is still being written")
 
@@ -48,6 +50,7 @@ class Job:
     out: Location
     staging: Location
     stages: Sequence[Stage]
+    deadline: float = math.inf
 
 
 @dataclass(frozen=True)
@@ -95,15 +98,23 @@ def process(shard: Shard, job: Job, watch: Watch) -> Receipt:
     return _write(shard, job, recordings, outcomes)
 
 
-def rehearse(stages: Sequence[Stage], _: None) -> bool:
+def rehearse(shard: Shard, shared: tuple[Sequence[Stage], Supervision]) -> bool:
     """Run the stages on a file that is known to be good, to show that workers can live."""
     from slid_batch.audio.decode import decode
 
+    stages, supervision = shared
+    prepare(stages)
     results: dict[str, Result] = {}
-    with decode(io.BytesIO(_GOOD_FILE.read_bytes())) as audio:
-        for stage in stages:
-            results[stage.name] = load(stage)(Given(results, audio))
+    with watching(shard, supervision) as watch:
+        watch.allow(sum(_longest(stage, _GOOD_FILE_SECONDS) for stage in stages))
+        with decode(io.BytesIO(_GOOD_FILE.read_bytes())) as audio:
+            for stage in stages:
+                results[stage.name] = load(stage)(Given(results, audio))
     return True
+
+
+def _longest(stage: Stage, audio_seconds: float) -> float:
+    return _SLOWEST_MACHINE * stage.cpu_seconds_per_hour * audio_seconds / 3600
 
 
 def _due(row: Row, job: Job) -> list[Stage]:
@@ -130,8 +141,7 @@ def _process_file(
         with_tracks = any(stage.wants_tracks for stage in listeners)
         audio = decoder.recording(row, with_tracks=with_tracks) if listeners else None
         for stage in due:
-            hours = (row.get("duration") or 0) / 3600
-            watch.allow(_SLOWEST_MACHINE * stage.cpu_seconds_per_hour * hours)
+            watch.allow(_longest(stage, row.get("duration") or 0))
             results[stage.name] = _run(stage, processors[stage.name], Given(results, audio), row)
     except Exception as error:
         results = dict.fromkeys(names, fault_of(error, row))

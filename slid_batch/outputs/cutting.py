@@ -108,11 +108,11 @@ def cut_audio(
             with show_progress(summary, lambda _: None) as progress:
                 for shard, found in isolation.run(tasks):
                     first = spans[shard.batch].start
-                    if isinstance(found, Culprit):
-                        culprit = work["recording_id"][first + shard.start].as_py()
-                        found = {culprit: str(found.result.reason)}
-                    faults |= found
                     rows = slice(first + shard.start, first + shard.stop)
+                    if isinstance(found, Culprit):
+                        culprits = work["recording_id"][rows].to_pylist()
+                        found = dict.fromkeys(culprits, str(found.result.reason))
+                    faults |= found
                     summary.processed += len(shard)
                     summary.audio_hours += hours[rows].sum()
                     progress.share_done += costs[rows].sum() / total

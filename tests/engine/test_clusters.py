@@ -1,6 +1,7 @@
 """Jobs submitted to real `dask scheduler` and `dask worker` processes."""
 
 import os
+import shutil
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
@@ -100,6 +101,28 @@ def test_unfit_workers_are_named_before_anything_changes(tmp_path, corpus, clien
             assert "cannot reach CORPUS" in refusal(hide, str(corpus))
             assert "slid-batch is 0.0.1 there" in refusal(age)
     assert sorted(out.rglob("*.parquet")) == parts
+
+
+def test_paused_workers_are_waited_for_only_until_the_time_is_up(tmp_path, corpus, caplog):
+    from distributed import Client
+
+    def pause(dask_worker):
+        dask_worker.memory_manager.memory_pause_fraction = 1e-9
+
+    out = tmp_path / "out"
+    with Cluster(tmp_path) as cluster:
+        cluster.add_worker()
+        with Client(cluster.address, set_as_default=False) as user:
+            slid_batch.extract(corpus, tmp_path / "done", client=user)
+            user.run(pause)
+            wait_for(lambda: "'paused'" in str(user.scheduler_info()["workers"]))
+            assert slid_batch.extract(corpus, out, max_runtime=5, client=user).postponed == 12
+            assert "paused for lack of memory; waiting" in caplog.text
+            copy = shutil.copytree(corpus, tmp_path / "copy", copy_function=shutil.copyfile)
+            with pytest.raises(slid_batch.SlidError, match="time ran out"):
+                slid_batch.extract(copy, tmp_path / "done", max_runtime=1, client=user)
+        with pytest.raises(slid_batch.UsageError, match="client is closed"):
+            slid_batch.extract(corpus, out, client=user)
 
 
 def test_a_scheduler_file_that_is_missing_or_wrong_is_named(tmp_path, corpus):

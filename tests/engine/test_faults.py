@@ -15,9 +15,10 @@ from hypothesis import strategies as st
 
 import slid_batch
 from slid_batch.config.settings import Settings
+from slid_batch.engine import dispatch
 from slid_batch.engine.run import Request, run_stages
 from slid_batch.engine.shards import cut
-from slid_batch.engine.stage import Result, Stage
+from slid_batch.engine.stage import Result, Stage, Table
 from slid_batch.engine.store import Store
 from slid_batch.storage import Location
 from tests.helpers import SLID, assert_same_tables, ledger, slid, write_voice
@@ -32,9 +33,10 @@ def copies(folder, count, seconds=1.2):
     return folder
 
 
-def run_stage(tmp_path, process, client=None):
+def run_stage(tmp_path, process, client=None, corpus="corpus", **sections):
     class Brittle(Stage):
-        name, tables, cpu_seconds_per_hour = "brittle", (), 400
+        name, cpu_seconds_per_hour = "brittle", 10
+        tables = (Table("rows", pa.schema([("recording_id", pa.string())])),)
 
         def identity(self):
             return {}
@@ -42,11 +44,10 @@ def run_stage(tmp_path, process, client=None):
         def load(self):
             return process
 
-    settings = Settings.model_validate({"corpus": {"failure_budget": 1}})
-    corpus, store = Location.parse(tmp_path / "corpus"), Store(Location.parse(tmp_path / "out"))
-    return run_stages(
-        Request("test", corpus, store, [Brittle()], {"brittle": ()}, settings, client)
-    )
+    settings = Settings.model_validate({"corpus": {"failure_budget": 1}, **sections})
+    catalogue = {"brittle": Brittle.tables}
+    corpus, store = Location.parse(tmp_path / corpus), Store(Location.parse(tmp_path / "out"))
+    return run_stages(Request("test", corpus, store, [Brittle()], catalogue, settings, client))
 
 
 def test_only_an_error_about_the_file_itself_fails_it(tmp_path, client):
@@ -87,10 +88,58 @@ if name == "640.wav": ctypes.PyDLL(None).sleep(9999)  # This holds the interpret
     assert set(ledger(out).status) == {"ok"}
 
 
-def test_workers_that_die_of_every_file_blame_none(tmp_path):
-    copies(tmp_path / "corpus", 2)
+def test_a_file_of_many_stretches_is_tried_once_and_a_dead_mount_fails_none(tmp_path):
+    corpus, out = copies(tmp_path / "corpus", 3), tmp_path / "out"
+    rows = (f"{file}-{at},{file}.wav,{at / 1000},1.1" for file in range(3) for at in range(25))
+    (corpus / "list.csv").write_text("\n".join(["id,path,offset,duration", *rows]))
+    faults = f"""
+if name == "0.wav": open({str(tmp_path / "deaths")!r}, "a", 1).write("x\\n"); os._exit(1)
+if name == "1.wav": os.statvfs = lambda _: os.read(-1, 1); time.sleep(9999)
+"""
+    environment = with_startup_code(tmp_path / "faults", on_opening_audio(faults))
+    (config := tmp_path / "quick.toml").write_text("nightly.hang_time = 1")
+    slid("extract", corpus / "list.csv", out, "--config", config, env=environment, status=1)
+    assert list(ledger(out).status) == ["failed"] * 25 + ["deferred"] * 25 + ["ok"] * 25
+    assert len((tmp_path / "deaths").read_text().split()) <= 6
+
+
+def test_a_stretch_that_crashes_a_stage_spares_the_rest_of_its_file(tmp_path):
+    copies(tmp_path / "corpus", 1, seconds=9)
+    rows = (f"{seconds},0.wav,0,{seconds}" for seconds in range(1, 5))
+    (tmp_path / "corpus/list.csv").write_text("\n".join(["id,path,offset,duration", *rows]))
+
+    def process(given):
+        return os._exit(1) if given.audio.duration == 2 else Result()
+
+    run_stage(tmp_path, process, corpus="corpus/list.csv")
+    assert list(ledger(tmp_path / "out", "brittle").status) == ["ok", "failed", "ok", "ok"]
+
+
+def test_a_file_whose_results_kill_the_worker_as_they_are_written_fails_alone(tmp_path):
+    class Fatal(dict):
+        def __contains__(self, _):
+            os._exit(1)
+
+    def process(given):
+        return Result(rows=Fatal() if given.audio.duration == 2 else {})
+
+    for seconds in (1, 2):
+        write_voice(tmp_path / f"corpus/{seconds}.wav", seconds)
+    run_stage(tmp_path, process)
+    assert list(ledger(tmp_path / "out", "brittle").status) == ["ok", "failed"]
+
+
+def test_local_workers_never_pause_for_memory_that_dask_cannot_free(client):
+    shares = client.run(lambda dask_worker: dask_worker.memory_manager.memory_pause_fraction)
+    assert set(shares.values()) == {False}
+
+
+@pytest.mark.parametrize("process", [lambda _: os._exit(1), lambda _: time.sleep(9999)])
+def test_workers_that_die_of_every_file_blame_none(tmp_path, process, monkeypatch):
+    monkeypatch.setattr(dispatch, "_ATTEMPTS", 1)
+    copies(tmp_path / "corpus", 1)
     with pytest.raises(slid_batch.SlidError, match="no file is the cause"):
-        run_stage(tmp_path, lambda _: os._exit(1))
+        run_stage(tmp_path, process, nightly={"hang_time": 0.1})
     assert not list((tmp_path / "out").glob("recordings/*/*"))
 
 

@@ -53,3 +53,12 @@ def test_the_lease_of_another_machine_lapses_and_its_run_then_stops(s3, monkeypa
     with pytest.raises(SlidError, match="taken over"):
         paused.check()
     assert lock.current_holder(store).run_id == "next"
+
+
+def test_a_run_that_wakes_while_its_lease_is_being_claimed_is_not_joined(s3, monkeypatch):
+    store = Store(Location.parse(s3.bucket))
+    (paused := lock.Lease(store, "paused")).release()
+    claim = lock.Lease._claim
+    monkeypatch.setattr(lock.Lease, "_claim", lambda lease: paused.renew() or claim(lease))
+    with pytest.raises(SlidError, match="another run is writing"):
+        lock.Lease(store, "next")

@@ -3,6 +3,7 @@
 import itertools
 import os
 from collections import Counter
+from unittest.mock import patch
 
 import pytest
 
@@ -30,7 +31,8 @@ def test_each_file_costs_one_request_and_a_rerun_none(tmp_path, s3, corpus, clie
     monkeypatch.setenv("MOTO_S3_DEFAULT_MAX_KEYS", "7")  # Listings come in pages.
     out = f"{s3.bucket}/out"
     assert slid_batch.extract(corpus, out, client=client).processed == 20
-    assert Counter(method for method, path in s3.requests if path.endswith(".wav")) == {"GET": 20}
+    methods = Counter(method for method, path in s3.requests if path.endswith(".wav"))
+    assert methods == {"GET": 20, "HEAD": 2}  # Each worker first shows that it can reach a file.
     s3.requests.clear()
     assert slid_batch.extract(corpus, out, client=client).due == 0
     assert not [path for _, path in s3.requests if path.endswith(".wav")]
@@ -84,3 +86,24 @@ def test_large_objects_go_through_the_disk(s3, monkeypatch):
     file.write_bytes(content)
     with file.fetched(len(content)) as copy:
         assert copy.read() == content
+
+
+def test_a_listing_that_fails_is_not_taken_for_an_empty_table(tmp_path, s3, corpus, client):
+    from s3fs import S3FileSystem
+
+    out, list_folder = f"{s3.bucket}/out", S3FileSystem._lsdir
+    slid_batch.extract(corpus, out, keep_missing=True, client=client)
+    s3.fs.rm_file(f"{corpus}/0 [a]?.wav")
+
+    async def refuse_features(fs, path, *rest, **options):
+        if "features" in path:
+            raise PermissionError("Access Denied")
+        return await list_folder(fs, path, *rest, **options)
+
+    with (
+        patch.object(S3FileSystem, "_lsdir", refuse_features),
+        pytest.raises(slid_batch.SlidError, match=f"cannot read {out}"),
+    ):
+        slid_batch.extract(corpus, out, client=client)
+    assert slid_batch.extract(corpus, out, client=client).kept_missing == 1
+    assert_as_on_disk(out, tmp_path, client)
