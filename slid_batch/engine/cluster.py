@@ -38,6 +38,8 @@ _DASK_SETTINGS = {
     "distributed.worker.http.routes": [],
     # A worker's memory is its models, which Dask cannot spill: a paused one would never go on.
     "distributed.worker.memory.pause": False,
+    # A worker that is away this long after any of its deaths is retired, even if it is restarting.
+    "distributed.deploy.lost-worker-timeout": "365d",
 }
 _CONNECT_SECONDS = 10
 

@@ -51,7 +51,7 @@ def run_tasks(
     from distributed import KilledWorker
 
     waiting = tasks if isinstance(tasks, deque) else deque(tasks)
-    flight = _Flight(client, _Bound(function, shared))
+    flight: _Flight[Task] = _Flight(client, _Bound(function, shared))
     try:
         while flight.tasks or waiting:
             flight.fill(waiting)

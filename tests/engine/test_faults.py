@@ -129,6 +129,16 @@ def test_a_file_whose_results_kill_the_worker_as_they_are_written_fails_alone(tm
     assert list(ledger(tmp_path / "out", "brittle").status) == ["ok", "failed"]
 
 
+def test_a_local_worker_that_is_slow_to_restart_is_not_retired(tmp_path):
+    copies(tmp_path / "corpus", 2)
+    faults = on_opening_audio('if name == "0.wav": os._exit(1)')
+    environment = with_startup_code(tmp_path / "faults", faults)
+    environment["DASK_DISTRIBUTED__DEPLOY__LOST_WORKER_TIMEOUT"] = "10ms"
+    options = "--workers", 1, "--max-runtime", 100
+    slid("extract", tmp_path / "corpus", tmp_path / "out", *options, env=environment, status=1)
+    assert list(ledger(tmp_path / "out").status) == ["failed", "ok"]
+
+
 def test_local_workers_never_pause_for_memory_that_dask_cannot_free(client):
     shares = client.run(lambda dask_worker: dask_worker.memory_manager.memory_pause_fraction)
     assert set(shares.values()) == {False}
