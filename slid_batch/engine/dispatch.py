@@ -105,7 +105,9 @@ class _Flight(Generic[Task]):
         self.tasks: dict[Future[Any], Task] = {}
         self._client, self._function = client, function
         self._done: queue.SimpleQueue[Future[Any]] = queue.SimpleQueue()
-        self._slots, self._sent, self._warned = count_slots(client), 0, -math.inf
+        self._slots, self._sent = count_slots(client), 0
+        # A cluster that starts its own workers is given time to.
+        self._warned = -math.inf if client.cluster is None else time.monotonic()
 
     def fill(self, waiting: deque[Task]) -> None:
         import dask.bag
@@ -134,7 +136,7 @@ class _Flight(Generic[Task]):
                 continue
             if time.time() >= deadline:
                 return None
-            if (slots or self._client.cluster is None) and self._is_time_to_warn():
+            if self._is_time_to_warn():
                 _log.warning("%s; waiting for them", _NO_WORKERS)
 
     def _are_all_paused(self) -> bool:
