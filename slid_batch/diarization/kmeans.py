@@ -41,7 +41,10 @@ def diarize_by_kmeans(
         found = int(labels.max()) + 1
         if (allowed := min(max(found, fewest), most or len(points))) != found:
             labels = cluster(points, allowed, spherical=spherical)
-    return Diarization.joining(stretches, labels, pause=_LONGEST_PAUSE)
+    # Only neighbours join: a turn that ran over another speaker's stretch would claim an overlap.
+    goes_on = (np.diff(labels) == 0) & (stretches[1:, 0] - stretches[:-1, 1] <= _LONGEST_PAUSE)
+    stretches[:-1, 1][goes_on] = stretches[1:, 0][goes_on]
+    return Diarization.joining(stretches, labels, pause=0)
 
 
 def cluster(points: Floats, count: int, *, spherical: bool) -> Labels:

@@ -58,9 +58,8 @@ def _scores(pieces: Evidence, labels: Labels, speakers: Evidence) -> Doubles:
     support = together / (together.sum(axis=1, keepdims=True) + _TRACK_DOUBT)
     rivalry = (met - together) / (met + _TRACK_DOUBT)
     likelihoods = _SHARE_WEIGHT * np.log(others) - distances / spreads - np.log(spreads)
-    likelihoods[is_own & (weights == speakers.weights) & (weights > _LONE_WEIGHT)] = np.finfo(
-        float
-    ).max
+    stands_alone = is_own & (weights == speakers.weights) & (weights > _LONE_WEIGHT)
+    likelihoods[stands_alone] = np.finfo(float).max  # Finite, so that a stray's bar still holds.
     return np.asarray(likelihoods + _TRACK_WEIGHT * (support - _RIVAL_WEIGHT * rivalry))
 
 

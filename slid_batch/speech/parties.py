@@ -62,7 +62,7 @@ def _crosstalk(deficit: Floats, is_spoken: NDArray[np.bool_]) -> NDArray[np.bool
     """Mark where a channel trails the loudest by as much as it does when it is only leaking."""
     leaks = deficit[is_spoken & (deficit > 0)]
     usual = np.median(leaks) if len(leaks) else np.inf
-    return deficit >= max(usual - _LEAD_DB, usual / 2)
+    return deficit >= max(usual - _LEAD_DB, min(usual, _LEAD_DB) / 2)
 
 
 def _measure(tracks: tuple[Samples, ...]) -> tuple[Floats, Floats]:

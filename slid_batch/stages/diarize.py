@@ -116,10 +116,8 @@ class DiarizeStage(Stage):
         shared = overlapped(np.concatenate([ranges for ranges, _, _ in voices]))
         turns, speakers = [], []
         for rank, (ranges, channel, number) in enumerate(voices, start=1):
-            keys, embeddings = (
-                {"channel": channel, "speaker": f"S{rank}"},
-                found[channel].embeddings,
-            )
+            keys = {"channel": channel, "speaker": f"S{rank}"}
+            embeddings = found[channel].embeddings
             seconds = overlaps(ranges, shared) / SAMPLE_RATE
             turns.append({**keys, **times_of(ranges), "overlap_seconds": seconds})
             speakers.append(
@@ -143,7 +141,8 @@ def _find_embedder(name: str) -> Pretrained | None:
         return Pretrained(str(path.parent), None, (path.name,))
     owner, _, rest = name.partition("/")
     repository, _, file = rest.partition("/")
-    source = owner and Pretrained.named(f"{owner}/{repository}", (file or "onnx/model.onnx",))
+    is_remote = owner and not repository.endswith(".onnx")  # Else it is a mistyped path.
+    source = is_remote and Pretrained.named(f"{owner}/{repository}", (file or "onnx/model.onnx",))
     if not source:
         raise UsageError(
             f"there is no embedder {name!r}. Give builtin, the path of an ONNX file, or "

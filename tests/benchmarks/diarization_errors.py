@@ -60,10 +60,8 @@ def _scores_by_setting(conversation, embedder):
 
 def errors():
     """Cross-validated: each recording is scored with the setting that is best on all the others."""
-    sets, embedder = (
-        {name: labelled_conversations(CORPORA / name) for name in SHARED},
-        Remembering(),
-    )
+    embedder = Remembering()
+    sets = {name: labelled_conversations(CORPORA / name) for name in SHARED}
     for name, (source, count, conditions) in BUILT.items():
         sets[name] = built_conversations(CORPORA, source, count, **conditions)
     scores = {

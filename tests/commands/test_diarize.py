@@ -50,6 +50,12 @@ def test_a_given_count_is_honoured(tmp_path, client, method):
         slid_batch.diarize(talk, tmp_path, max_speakers=2)
 
 
+@pytest.mark.parametrize("name", ["voices.onnx", "models/voices.onnx"])
+def test_a_mistyped_embedder_is_not_looked_for_online(tmp_path, name):
+    with pytest.raises(slid_batch.UsageError, match="there is no embedder"):
+        slid_batch.diarize(SAMPLE / "dialogues/it-fr.opus", tmp_path, embedder=name)
+
+
 def test_parties_are_told_apart_by_channel_however_alike_they_sound(tmp_path, client):
     channels, middles = call(*((turn % 2, clip) for turn, clip in enumerate(prompts("it")[:4])))
     write_audio(tmp_path / "call.wav", channels + 0.05 * channels[:, ::-1])

@@ -10,6 +10,7 @@ from slid_batch.diarization.kmeans import (
 )
 from slid_batch.diarization.stretches import find_stretches, mean_mfccs, mfccs
 from slid_batch.diarization.vectors import unit
+from slid_batch.speech.runs import overlapped
 from tests import sounds
 from tests.conversations import RATE
 from tests.diarization.references import Loop, error_rate, score
@@ -76,6 +77,12 @@ def test_a_dialogue_is_mostly_found(dialogue, options):
 def test_bounds_are_honoured(dialogue, fewest, most):
     count = diarize_by_kmeans(dialogue.samples, fewest=fewest, most=most).speaker_count
     assert fewest <= count <= (most or count)
+
+
+def test_turns_cross_pauses_but_never_each_other(dialogue):
+    turns = diarize_by_kmeans(dialogue.samples, fewest=5, most=5).ranges
+    assert len(turns) < len(find_stretches(dialogue.samples))
+    assert len(overlapped(turns)) == 0
 
 
 def test_long_audio_is_read_in_windows(dialogue):
