@@ -11,12 +11,10 @@ from typing import Any
 import numpy as np
 from numba.cpython.unsafe import numbers
 from numpy.typing import NDArray
-from scipy.linalg.blas import sgemm
 
 from slid_batch.features.compiled import compiled, helper
+from slid_batch.selection.products import TILE, Floats, Indices, add_products
 
-Floats = NDArray[np.float32]
-Indices = NDArray[np.intp]
 Subsets = NDArray[np.bool_]
 """A row for each subset, and a column for each feature."""
 
@@ -36,47 +34,46 @@ class NeighbourError:
             raise ValueError("the folds must not validate a row twice")
         self._sizes = list(map(len, folds))
         blocks = [*folds, np.setdiff1d(np.arange(len(codes)), held)]
-        # A column is contiguous, so a subset is gathered in whole runs.
-        self._blocks = [np.ascontiguousarray(values[rows].T) for rows in blocks if len(rows)]
+        self._blocks = [
+            np.pad(values[rows], [(0, -len(rows) % TILE), (0, 0)]).T.copy()
+            for rows in blocks
+            if len(rows)
+        ]
         self._codes = [codes[rows] for rows in blocks if len(rows)]
         self._pairs = list(combinations(range(len(self._blocks)), 2))
 
     def __call__(self, subsets: Subsets, anchor: Subsets) -> list[float]:
         """Return the mean error over the folds for each subset. `anchor` only saves time."""
-        products = self._empty_products()
+        zeros, products = self._zeros(), self._zeros()
         anchored, errors = None, []
         for subset in subsets:
             changed = subset != anchor
-            if changed.sum() < 0.8 * subset.sum():
-                if anchored is None:
-                    anchored = self._multiply(anchor, anchor, self._empty_products(), onto=None)
-                self._multiply(changed, subset, products, onto=anchored)
+            if changed.sum() < subset.sum():
+                anchored = anchored or self._multiply(anchor, anchor, zeros, self._zeros())
+                self._multiply(changed, subset, anchored, products)
             else:
-                self._multiply(subset, subset, products, onto=None)
+                self._multiply(subset, subset, zeros, products)
             errors.append(self._error(subset, products))
         return errors
 
-    def _empty_products(self) -> list[Floats]:
-        sizes = list(map(len, self._codes))
-        return [np.empty((sizes[one], sizes[other]), np.float32) for one, other in self._pairs]
+    def _zeros(self) -> list[Floats]:
+        sizes = [block.shape[1] for block in self._blocks]
+        return [np.zeros((sizes[one], sizes[other]), np.float32) for one, other in self._pairs]
 
     def _multiply(
-        self, columns: Subsets, added: Subsets, products: list[Floats], onto: list[Floats] | None
+        self, columns: Subsets, added: Subsets, onto: list[Floats], products: list[Floats]
     ) -> list[Floats]:
         """Fill `products` with dot products over `columns`; those not `added` are subtracted."""
-        taken = [block[columns] for block in self._blocks]
-        signs = np.where(added[columns], 1, -1).astype(np.float32)[:, None]
-        signed = [block * signs for block in taken[:-1]] if onto else taken
-        for at, (one, other) in enumerate(self._pairs):
-            if onto:
-                np.copyto(products[at], onto[at])
-            if len(signs):
-                beta, target = float(bool(onto)), products[at].T
-                sgemm(1, taken[other].T, signed[one].T, beta, target, trans_b=1, overwrite_c=1)
+        chosen, signs = np.flatnonzero(columns), np.where(added[columns], 1, -1).astype(np.float32)
+        for (one, other), earlier, out in zip(self._pairs, onto, products, strict=True):
+            add_products(self._blocks[one], self._blocks[other], chosen, signs, earlier, out)
         return products
 
     def _error(self, subset: Subsets, products: list[Floats]) -> float:
-        halves = [_half_norms(block, subset) for block in self._blocks]
+        halves = [
+            _half_norms(block, subset)[: len(codes)]
+            for block, codes in zip(self._blocks, self._codes, strict=True)
+        ]
         least = [np.full((_GROUPS, len(half)), np.inf, np.float32) for half in halves]
         for (one, other), block in zip(self._pairs, products, strict=True):
             _least_in_groups(block, halves[one], halves[other], least[one], least[other])
@@ -108,7 +105,8 @@ def _least_in_groups(
     lanes = np.empty(_GROUPS, np.float32)
     whole = len(other_halves) // _GROUPS * _GROUPS
     for row in range(len(halves)):
-        own, half, target = products[row], halves[row], other_least[row % _GROUPS]
+        own, half = products[row, : len(other_halves)], halves[row]
+        target = other_least[row % _GROUPS]
         for other in range(len(own)):
             target[other] = min(target[other], half - own[other])
         for group in range(_GROUPS):
@@ -161,7 +159,7 @@ def _meet(
     words = np.zeros(-(-len(other_halves) // 8), np.uint64)
     flags, busy = words.view(np.uint8), np.empty(len(words), np.intp)
     for row in range(len(halves)):
-        own, half, limit = products[row], halves[row], limits[row]
+        own, half, limit = products[row, : len(other_halves)], halves[row], limits[row]
         for other in range(len(own)):
             flags[other] = (other_halves[other] - own[other] <= limit) | (
                 half - own[other] <= other_limits[other]

@@ -13,7 +13,7 @@ from unittest.mock import patch
 import numpy as np
 from sklearn.model_selection import cross_val_score
 from sklearn.neighbors import KNeighborsClassifier
-from sklearn.preprocessing import scale
+from sklearn.preprocessing import StandardScaler
 from threadpoolctl import threadpool_limits
 
 import slid_batch
@@ -63,7 +63,7 @@ def subsets_scored(method, rows):
 def speed(features, rows):
     """Our time is that of the whole search. The peer scores every 25th of the same subsets."""
     values, codes, folds = rows
-    scaled = scale(values)
+    scaled = StandardScaler().fit_transform(values)
 
     def peer(subsets):
         model = KNeighborsClassifier()
