@@ -46,6 +46,12 @@ def sweep(random, time):
     )
 
 
+def siren(random, time):
+    pitch = random.uniform(600, 1000) + 300 * np.sin(2 * np.pi * random.uniform(0.5, 4) * time)
+    wave = [np.sin, scipy.signal.square, scipy.signal.sawtooth][random.integers(3)]
+    return wave(2 * np.pi * np.cumsum(pitch) / RATE)
+
+
 def chords(random, time, intervals=(0, 4, 7)):
     beat, decay = random.choice([0.2, 0.25, 0.4, 0.5, 1, 2]), random.choice([0, 1.5, 4])
     notes = random.integers(-12, 14, size=int(time[-1] / beat) + 1)[(time / beat).astype(int)]
@@ -69,7 +75,7 @@ def noise(random, time):
     return np.fft.irfft(spectrum * slope, len(time)) * [1, 1 + swell, swell > 0][random.integers(3)]
 
 
-KINDS = (ring, keys, hum, sweep, chords, melody, noise)
+KINDS = (ring, keys, hum, sweep, siren, chords, melody, noise)
 
 
 def sound(kind, seed, seconds=None):

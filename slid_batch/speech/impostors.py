@@ -23,6 +23,7 @@ _LAG = 2  # 68 ms.
 _LOUD_SHARE, _TIMBRE_FLOOR = 1 / 30, 3e-3
 
 _LEAST_TIMBRE_DB = 1.8
+_LEAST_SWING_DB, _STEADY_SPECTRA = 1.0, 12
 _TONE_STILLNESS, _MOST_STILLNESS, _DOUBTED_STILLNESS = 0.94, 0.86, 0.55
 _SURE_PROBABILITY, _SURE_FRAMES = 0.98, 12
 
@@ -49,6 +50,10 @@ def impostor_frames(window: Window) -> NDArray[np.bool_]:
             np.median(stillness[loud_in(claimed, slice(start, end))]) > _TONE_STILLNESS
         )
     if (claimed & ~tones).sum() <= _LAG:
+        return everything
+    # A siren glides, so its timbre moves and its harmonics do. It has no syllables.
+    levels = 10 * np.log10((spectra[claimed & ~tones] ** 2).sum(axis=1))
+    if len(levels) >= _STEADY_SPECTRA and np.ptp(np.quantile(levels, [0.1, 0.9])) < _LEAST_SWING_DB:
         return everything
     loud, marked = loud_in(claimed & ~tones), tones.repeat(_STEP)[: len(probability)]
     is_sure = np.count_nonzero(probability[~marked] > _SURE_PROBABILITY) >= _SURE_FRAMES

@@ -1,5 +1,6 @@
 """Calls that have one party on each channel."""
 
+from collections.abc import Mapping
 from typing import Literal
 
 import numpy as np
@@ -8,14 +9,16 @@ from scipy.ndimage import maximum_filter1d
 
 from slid_batch.audio.samples import MOST_TRACKS, SAMPLE_RATE, Audio, Floats, Samples
 from slid_batch.errors import DecodeError
+from slid_batch.speech.runs import Ranges
 
 Parties = dict[int | None, Samples]
 """What to listen to, by channel; None stands for the downmix."""
 
 _FRAME = SAMPLE_RATE // 20
 _BLOCK = 1200 * _FRAME
-_ECHO_FRAMES = 11
+_ECHO_FRAMES, _OPEN_FRAMES = 11, 6
 _LEAD_DB, _SLIGHT_LEAD_DB, _ACTIVE_DB = 10.0, 3.0, 15.0
+_AUDIBLE_DB, _UNRELATED_CORRELATION = 30.0, 0.5
 _FLOOR = 1e-9
 _FEWEST_FRAMES = 10
 _ONE_SOURCE_CORRELATION, _MOST_CENTRED, _MOST_SHARED = 0.8, 0.05, 0.5
@@ -24,7 +27,8 @@ _ONE_SOURCE_CORRELATION, _MOST_CENTRED, _MOST_SHARED = 0.8, 0.05, 0.5
 def parties_of(audio: Audio, channels: Literal["auto", "split", "mix"]) -> Parties:
     """Return the channels without each other's crosstalk, or the downmix.
 
-    `auto` splits where the channels take turns, and no voice is in the middle between them.
+    `auto` splits where the channels take turns, and no voice is in the middle between them; or
+    where they have nothing in common, as when one plays music.
     `split` takes channels that are copies of each other for one.
     """
     if audio.channel is not None:
@@ -46,6 +50,8 @@ def parties_of(audio: Audio, channels: Literal["auto", "split", "mix"]) -> Parti
         and is_shared.sum() < _MOST_SHARED * owned.sum()
         and (is_shared & is_one_source).sum() < _MOST_CENTRED * owned.sum()
     )
+    if not takes_turns and _are_unrelated(levels, peaks, is_one_source):
+        return dict(enumerate(audio.tracks))
     if channels == "auto" and not takes_turns:
         return {None: audio.samples}
     # Where the waveforms agree, a slight lead is enough to tell whose voice it is.
@@ -56,6 +62,16 @@ def parties_of(audio: Audio, channels: Literal["auto", "split", "mix"]) -> Parti
         channel: _Muted(track, _crosstalk(loudest - peaks[channel], is_spoken))
         for channel, track in enumerate(audio.tracks)
     }
+
+
+def _are_unrelated(levels: Floats, peaks: Floats, is_one_source: NDArray[np.bool_]) -> bool:
+    """Microphones in one room rise and fall together, and so does a channel with its leak."""
+    loud = np.quantile(levels, 0.9, axis=1)
+    if np.ptp(loud) > _AUDIBLE_DB or is_one_source.mean() > _MOST_CENTRED:
+        return False
+    with np.errstate(invalid="ignore"):  # A steady level has no correlation.
+        together = np.corrcoef(peaks)[np.triu_indices(len(peaks), 1)]
+    return not (together > _UNRELATED_CORRELATION).any()
 
 
 def _crosstalk(deficit: Floats, is_spoken: NDArray[np.bool_]) -> NDArray[np.bool_]:
@@ -93,3 +109,21 @@ class _Muted:
         first, offset = divmod(window.indices(len(self))[0], _FRAME)
         gate = self._is_open[first : first + len(samples) // _FRAME + 2].repeat(_FRAME)
         return np.where(gate[offset : offset + len(samples)], samples, np.float32(0))
+
+
+class Talkers:
+    """A mix of the tracks in which each is open only around its own speech."""
+
+    def __init__(self, tracks: tuple[Samples, ...], speech: Mapping[int, Ranges]) -> None:
+        self._length, self._tracks = len(tracks[0]), []
+        for channel, ranges in speech.items():
+            is_muted = np.ones(self._length // _FRAME + 1, bool)
+            for start, end in ranges // _FRAME:
+                is_muted[max(start - _OPEN_FRAMES, 0) : end + _OPEN_FRAMES] = False
+            self._tracks.append(_Muted(tracks[channel], is_muted))
+
+    def __len__(self) -> int:
+        return self._length
+
+    def __getitem__(self, window: slice, /) -> Floats:
+        return np.sum([track[window] for track in self._tracks], axis=0, dtype=np.float32)

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from slid_batch.training.model_folder import TrainedModel
 
 _SCOUT = "base"
-_SCOUTED = tuple(f"openai/whisper-{size}" for size in SIZES[SIZES.index(_SCOUT) + 1 :])
+_SCOUTED = ("openai/whisper-small", "openai/whisper-medium", "openai/whisper-large")
 _UNLIKELY = 1e-9
 
 
@@ -53,7 +53,7 @@ class WhisperIdentifier(Identifier):
         name = settings.identify.scout
         if name == "auto":
             # A fine-tuned model may know languages that the usual scout cannot tell apart.
-            name = _SCOUT if judge.source.name in _SCOUTED else judge.source.reference
+            name = _SCOUT if judge.source.name.startswith(_SCOUTED) else judge.source.reference
         scout = Checkpoint.named(name)
         if scout is None:
             raise UsageError(f"there is no scout {name!r}. Give a Whisper, such as {_SCOUT}.")
@@ -151,7 +151,7 @@ def choice_among(identifier: Identifier, wanted: Sequence[str], min_confidence: 
     for name in wanted:
         exact = [language for language in known if language.casefold() == name.casefold()]
         alike = [language for language in known if spoken_key(language) == spoken_key(name)]
-        if not (exact or alike or name == "any"):
+        if not (exact or alike or name.casefold() == "any"):
             raise UsageError(
                 f"{identifier.name} does not know the language {name!r}. It knows "
                 f"{', '.join(sorted(known))}.\n"

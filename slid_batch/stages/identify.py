@@ -19,7 +19,7 @@ from slid_batch.speech.runs import Ranges, intersect, length_of, overlaps
 from slid_batch.speech.tape import Tape
 from slid_batch.stages.identifiers import Identifier, TrainedIdentifier, choice_among, log_of
 from slid_batch.stages.rows import KEYS, TIMES, columns_of, ranges_of, stack, times_of
-from slid_batch.stages.speech import NO_SPEECH, SpeechStage, all_speech
+from slid_batch.stages.speech import NO_SPEECH, SpeechStage, all_speech, talk_in
 
 if TYPE_CHECKING:
     from slid_batch.language.listening import Ear
@@ -59,6 +59,7 @@ class IdentifyStage(Stage):
         self.identifier = identifier
         self.choice = choice_among(identifier, own.languages, own.min_confidence)
         self.needs = (SpeechStage(settings),)
+        self.wants_tracks = self.needs[0].wants_tracks
         self.models = identifier.models
         self.modules = (*identifier.modules, "slid_batch.language.listening")
         self.worker_memory = identifier.memory
@@ -83,7 +84,7 @@ class IdentifyStage(Stage):
         if not detected.rows:
             return self._result(detected, [])
         speech = all_speech(detected.rows)
-        tape = Tape.around(given.audio.samples, speech)
+        tape = Tape.around(talk_in(given.audio, detected.rows), speech)
         passages = listen(tape, tape.pauses(speech), judge=judge, scout=scout)
         stretches = [(intersect(speech, tape.locate(a, b)), shares) for a, b, shares in passages]
         return self._result(Result(), [stretch for stretch in stretches if len(stretch[0])])

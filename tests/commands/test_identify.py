@@ -164,3 +164,12 @@ def test_awkward_files_are_all_german(tmp_path, corpora, client):
     slid_batch.identify(corpora / "awkward/audio", tmp_path, failure_budget=1, client=client)
     assert set(languages(tmp_path).language[expected.index[expected == "ok"]]) == {"de"}
     assert dict(ledger(tmp_path, "identify").status) == dict(expected[expected != "ignored"])
+
+
+@pytest.mark.parametrize("channels", ["auto", "split"])
+def test_loud_music_on_the_other_channel_hides_nothing(channels):
+    words = np.concatenate(prompts("it")[:2])
+    music = sounds.sound(sounds.chords, 2, len(words) / RATE)
+    call = np.column_stack([0.1 * words, 2 * music])
+    heard = slid_batch.identify_audio(call, RATE, model="base", channels=channels)
+    assert (heard.language, heard.confidence > 0.9) == ("it", True)

@@ -89,3 +89,10 @@ def test_other_stereo_is_mixed(sides):
     ]:
         assert list(parties_of(stereo(*tracks), "auto")) == [None]
     assert list(parties_of(stereo(left, right), "mix")) == [None]
+
+
+def test_speech_has_syllables_even_when_clipped_or_in_noise(segmenter):
+    words = prompts("fr")[0]
+    hiss = np.random.default_rng(0).normal(0, words.std(), len(words)).astype("f4")
+    for samples in (np.clip(300 * words, -1, 1), words + hiss):
+        assert length_of(detect_speech(samples, segmenter).ranges) > 0.7 * len(words)
