@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypedDict, Unpack, cast
+
+import pyarrow.compute as pc
 
 from slid_batch.config.settings import Config, Settings, load_settings
 from slid_batch.engine.run import Request, run_stages
@@ -12,6 +15,7 @@ from slid_batch.engine.store import Store
 from slid_batch.engine.summary import RunSummary
 from slid_batch.errors import FailureBudgetError
 from slid_batch.stages import catalogue
+from slid_batch.stages.identify import LANGUAGES
 from slid_batch.storage import Location, PathOrUrl
 
 if TYPE_CHECKING:
@@ -62,6 +66,7 @@ class RunOptions(ExtractOptions, IdentifyOptions, DiarizeOptions, total=False):
     audio: bool | None
 
 
+_LANGUAGES_SHOWN = 12
 _SECTIONS = {
     "corpus": ("layout", "failure_budget"),
     "nightly": ("keep_missing", "max_runtime"),
@@ -95,12 +100,23 @@ def extract(corpus: PathOrUrl, out: PathOrUrl, **options: Unpack[ExtractOptions]
 
 def identify(corpus: PathOrUrl, out: PathOrUrl, **options: Unpack[IdentifyOptions]) -> RunSummary:
     """Bring `languages` and `language_spans` in `out` up to date with `corpus`."""
-    return _start("identify", corpus, out, catalogue.identify_stages, options, IdentifyOptions)
+    summary = _start("identify", corpus, out, catalogue.identify_stages, options, IdentifyOptions)
+    if summary.state != "planned":
+        summary.findings = _outcomes(Store.existing(out))
+    return summary
 
 
 def diarize(corpus: PathOrUrl, out: PathOrUrl, **options: Unpack[DiarizeOptions]) -> RunSummary:
     """Bring `turns` and `speakers` in `out` up to date with `corpus`."""
     return _start("diarize", corpus, out, catalogue.diarize_stages, options, DiarizeOptions)
+
+
+def _outcomes(store: Store) -> list[str]:
+    _, rows = catalogue.read_table(store, LANGUAGES)
+    counts = Counter(pc.coalesce(rows["language"], rows["outcome"]).to_pylist())
+    commonest = [f"{count:,} {name}" for name, count in counts.most_common(_LANGUAGES_SHOWN)]
+    more = ["..."] * (len(counts) > _LANGUAGES_SHOWN)
+    return [f"Languages: {', '.join(commonest + more)}"] if counts else []
 
 
 def settings_of(options: Mapping[str, Any], remembered: Mapping[str, Any] | None) -> Settings:

@@ -45,7 +45,9 @@ def check_access(client: Client, job: Job, work: pa.Table) -> None:
     spread = listed[:: len(listed) // _FILES_TRIED + 1].to_pylist()
     files, token = [locate(job.corpus, location) for location in spread], job.staging / "token"
     token.write_bytes(b"")
-    answers = client.run(_access_problem_off_loop, files, job.out, token, on_error="return")
+    # A file that the client cannot find either says nothing about a worker.
+    file = next(filter(Location.exists, files), None)
+    answers = client.run(_access_problem_off_loop, file, job.out, token, on_error="return")
     _refuse({a: str(found) for a, found in answers.items() if not _is_fine_or_gone(found)})
 
 
@@ -77,9 +79,9 @@ async def _access_problem_off_loop(*places: Any) -> str | None:
     return await asyncio.to_thread(_access_problem, *places)
 
 
-def _access_problem(files: Sequence[Location], out: Location, token: Location) -> str | None:
-    if files and not any(file.exists() for file in files):
-        return f"cannot reach CORPUS: there is no {files[0]}"
+def _access_problem(file: Location | None, out: Location, token: Location) -> str | None:
+    if file and not file.exists():
+        return f"cannot reach CORPUS: there is no {file}"
     probe = token.parent / uuid.uuid4().hex
     steps = {
         f"cannot see what this run wrote to OUT, {out}": token.read_bytes,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shlex
 from dataclasses import dataclass
 
 import numpy as np
@@ -140,6 +141,7 @@ class TrainingSummary:
             lines.append(
                 f"Best on validation: {best.name}, version {best.version} in {best.folder}"
             )
+            lines.append(f"To use it: slid identify CORPUS OUT --model {shlex.quote(best.folder)}")
         else:
             lines.append(f"Saved in {', '.join(model.folder for model in self.models)}")
         if self.near_chance:

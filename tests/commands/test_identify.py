@@ -32,7 +32,8 @@ def test_every_kind_of_recording_gets_its_outcome(tmp_path, corpus):
     write_audio(corpus / "silence.wav", np.zeros(3 * RATE))
     write_audio(corpus / "blip.wav", prompts("en")[0][: RATE // 2])
     (corpus / "page.wav").write_text("<html>")
-    slid("identify", corpus, tmp_path / "out", "--failure-budget", 1, "--workers", 1)
+    done = slid("identify", corpus, tmp_path / "out", "--failure-budget", 1, "--workers", 1)
+    assert "Languages: 2 no_speech, 1 " in done.stdout
     rows = languages(tmp_path / "out")
     assert dict(rows.language.fillna(rows.outcome)) == {
         **{f"{language}/0.wav": language for language in ("en", "it", "ru")},

@@ -32,7 +32,7 @@ def test_each_file_costs_one_request_and_a_rerun_none(tmp_path, s3, corpus, clie
     out = f"{s3.bucket}/out"
     assert slid_batch.extract(corpus, out, client=client).processed == 20
     methods = Counter(method for method, path in s3.requests if path.endswith(".wav"))
-    assert methods == {"GET": 20, "HEAD": 2}  # Each worker first shows that it can reach a file.
+    assert methods == {"GET": 20, "HEAD": 3}  # The client and each worker first look for one file.
     s3.requests.clear()
     assert slid_batch.extract(corpus, out, client=client).due == 0
     assert not [path for _, path in s3.requests if path.endswith(".wav")]
