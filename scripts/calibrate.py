@@ -12,8 +12,10 @@ import sys
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.optimize import minimize
 from scipy.special import softmax
 
@@ -91,7 +93,7 @@ def fit(corpora: list[list[Clip]], languages: tuple[str, ...]) -> Temperature:
 
 
 def report(name: str, clips: list[Clip], known: tuple[str, ...], temperature: Temperature) -> None:
-    def decide(allowed: tuple[str, ...]) -> tuple[Floats, Floats, Floats]:
+    def decide(allowed: tuple[str, ...]) -> tuple[NDArray[Any], ...]:
         choice = Choice(known, allowed, SETTINGS.identify.min_confidence)
         verdicts = [clip.decide(choice, temperature) for clip in clips]
         return (

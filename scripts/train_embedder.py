@@ -38,7 +38,7 @@ class Layer(nn.Module):
 
     def forward(self, rows: Tensor) -> Tensor:
         normed: Tensor = self.norm(self.linear(rows.flatten(0, -2)))
-        return normed.unflatten(0, rows.shape[:-1])
+        return normed.view(*rows.shape[:-1], -1)
 
     def folded(self) -> tuple[Floats, Floats]:
         """Return the one matrix and bias that do the work of both parts."""

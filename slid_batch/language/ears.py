@@ -1,8 +1,7 @@
 """Whisper checkpoints, loaded once for each process and calibrated."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import lru_cache
-from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -19,7 +18,8 @@ _CLEAR_LEAD, _SCOUTS_SHARE = 2.5, 0.3
 _STEP_FRAMES = 50  # One second.
 
 
-class Temperature(NamedTuple):
+@dataclass(frozen=True)
+class Temperature:
     """What divides the logits of so many seconds of speech. `scripts/calibrate.py` fits it."""
 
     at_five_seconds: float = 0.64

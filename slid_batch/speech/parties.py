@@ -70,7 +70,7 @@ def _are_unrelated(levels: Floats, peaks: Floats, is_one_source: NDArray[np.bool
     if np.ptp(loud) > _AUDIBLE_DB or is_one_source.mean() > _MOST_CENTRED:
         return False
     with np.errstate(invalid="ignore"):  # A steady level has no correlation.
-        together = np.corrcoef(peaks)[np.triu_indices(len(peaks), 1)]
+        together = np.atleast_2d(np.corrcoef(peaks))[np.triu_indices(len(peaks), 1)]
     return not (together > _UNRELATED_CORRELATION).any()
 
 
@@ -126,4 +126,4 @@ class Talkers:
         return self._length
 
     def __getitem__(self, window: slice, /) -> Floats:
-        return np.sum([track[window] for track in self._tracks], axis=0, dtype=np.float32)
+        return np.asarray(np.sum([track[window] for track in self._tracks], axis=0))
