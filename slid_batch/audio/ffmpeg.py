@@ -1,6 +1,7 @@
 """Reads any container and codec that FFmpeg knows, through PyAV."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import av
 import numpy as np
@@ -23,6 +24,8 @@ _CONFINEMENT = {
     "format_whitelist": ",".join(sorted(av.formats_available - _NAMES_OTHER_FILES)),
     "protocol_whitelist": "none",
 }
+# PyAV 19 takes tags that are not UTF-8 unasked, and has dropped this option.
+_ANY_TAG_ENCODING: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__ < "19" else {}
 # For most other formats, FFmpeg's duration is a guess from the bit rate.
 _STATES_SAMPLE_COUNT = {"flac", "nistsphere", "ape", "tak", "tta", "wv"}
 _GAP_MEANS_LOSS = {"flac", "ogg", "wv"}
@@ -47,7 +50,7 @@ def read_container(
             "r",
             format=demuxer,
             container_options=_CONFINEMENT | options,
-            metadata_errors="replace",
+            **_ANY_TAG_ENCODING,
         ) as container:
             yield from _read_stream(container, _main_stream(container), damage)
     except av.FFmpegError as error:  # Some are OSErrors by class, yet all concern the content.

@@ -229,3 +229,9 @@ def test_real_clips_are_whole_and_undamaged(corpora, corpus):
         with open(corpora / corpus / row["path"], "rb") as file, decode(file) as audio:
             assert audio.damage is None, row
             assert audio.duration == pytest.approx(float(row["duration_s"]), abs=0.1), row
+
+
+def test_tags_need_not_be_utf8():
+    data = encoded(voice(), "flac", "flac")
+    assert b"Lavf" in data
+    assert decoded(data.replace(b"Lavf", b"\xe9\xff\xfef")).duration == 3
