@@ -13,7 +13,7 @@ from numba.cpython.unsafe import numbers
 from numpy.typing import NDArray
 
 from slid_batch.features.compiled import compiled, helper
-from slid_batch.selection.products import TILE, Floats, Indices, add_products
+from slid_batch.selection.products import TILE, Floats, Indices, add_products, aligned_zeros
 
 Subsets = NDArray[np.bool_]
 """A row for each subset, and a column for each feature."""
@@ -58,7 +58,7 @@ class NeighbourError:
 
     def _zeros(self) -> list[Floats]:
         sizes = [block.shape[1] for block in self._blocks]
-        return [np.zeros((sizes[one], sizes[other]), np.float32) for one, other in self._pairs]
+        return [aligned_zeros(sizes[one], sizes[other]) for one, other in self._pairs]
 
     def _multiply(
         self, columns: Subsets, added: Subsets, onto: list[Floats], products: list[Floats]
@@ -102,21 +102,22 @@ def _least_in_groups(
     products: Floats, halves: Floats, other_halves: Floats, least: Floats, other_least: Floats
 ) -> None:
     """Deal each row's gaps into groups, and keep the least of each group. Nothing branches."""
-    lanes = np.empty(_GROUPS, np.float32)
-    whole = len(other_halves) // _GROUPS * _GROUPS
+    gaps = np.full(-(-len(other_halves) // _GROUPS) * _GROUPS, np.inf, np.float32)
     for row in range(len(halves)):
         own, half = products[row, : len(other_halves)], halves[row]
         target = other_least[row % _GROUPS]
         for other in range(len(own)):
             target[other] = min(target[other], half - own[other])
+            gaps[other] = other_halves[other] - own[other]
+        size = len(gaps)
+        while size > _GROUPS:
+            kept = (size + _GROUPS) // (2 * _GROUPS) * _GROUPS
+            rest = gaps[kept:size]
+            for other in range(len(rest)):
+                gaps[other] = min(gaps[other], rest[other])
+            size = kept
         for group in range(_GROUPS):
-            lanes[group] = least[group, row]
-        for first in range(0, whole, _GROUPS):
-            some, some_halves = own[first:], other_halves[first:]
-            for group in range(len(lanes)):
-                lanes[group] = min(lanes[group], some_halves[group] - some[group])
-        for group in range(_GROUPS):
-            least[group, row] = lanes[group]
+            least[group, row] = min(least[group, row], gaps[group])
 
 
 @compiled("f4[::1](f4[:, ::1])")

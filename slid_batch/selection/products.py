@@ -18,12 +18,20 @@ from slid_batch.features.compiled import compiled
 Floats = NDArray[np.float32]
 Indices = NDArray[np.intp]
 
-# Twelve sums, three inputs and a factor fill the sixteen registers of AVX2.
-_WIDTH = 16 if binding.get_host_cpu_features().get("avx512f") else 8
-_ROWS, _VECTORS = 4, 3
+# Twelve sums, three inputs and a factor fill the sixteen registers of AVX2. AVX-512 has 32.
+_WIDTH, _ROWS = (16, 8) if binding.get_host_cpu_features().get("avx512f") else (8, 4)
+_VECTORS = 3
 _SPAN = _VECTORS * _WIDTH
 TILE = 48
 """The rows of a block must be padded to a multiple of this."""
+
+_LINE_BYTES = 64
+
+
+def aligned_zeros(rows: int, columns: int) -> Floats:
+    """NumPy would start anywhere in a cache line, and then every wide load would straddle two."""
+    room = np.zeros(rows * columns + _LINE_BYTES // 4, np.float32)
+    return room[-room.ctypes.data % _LINE_BYTES // 4 :][: rows * columns].reshape(rows, columns)
 
 
 def _define_tile(
