@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from numbers import Integral
 from typing import TYPE_CHECKING, Any, Self, get_args
 
 import numpy as np
@@ -68,8 +69,9 @@ class SubsetSelector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
         optimise = self._optimiser()
         values, labels = validate_data(self, X, y, ensure_min_samples=2)
         check_classification_targets(labels)
-        is_grouped = groups is not None and isinstance(self.cv, int)
-        cv = GroupKFold(self.cv) if is_grouped else check_cv(self.cv, labels, classifier=True)
+        cv = check_cv(self.cv, labels, classifier=True)
+        if groups is not None and isinstance(self.cv, Integral | None):
+            cv = GroupKFold(cv.n_splits)
         error = NeighbourError(
             StandardScaler().fit_transform(values).astype(np.float32),
             np.unique(labels, return_inverse=True)[1],

@@ -62,8 +62,9 @@ def test_a_column_that_only_names_the_speaker_is_chosen_unless_groups_are_given(
     values[:, 1] = speakers + 0.01 * values[:, 1]
     selector = SubsetSelector(iterations=10, random_state=0)
     assert list(selector.fit(values, labels).get_support(indices=True)) == [1]
-    assert selector.fit(values, labels, speakers).support_[0]
-    assert selector.error_ > 0.1
+    for count in (3, np.int64(3), None):
+        assert selector.set_params(cv=count).fit(values, labels, speakers).support_[0]
+        assert selector.error_ > 0.1
 
 
 def test_a_cluster_gives_the_same_result(client):
