@@ -57,9 +57,8 @@ class Network(nn.Module):
         units = self.lstm.hidden_size
         for weights in self.lstm.parameters():
             nn.init.uniform_(weights, -(units**-0.5), units**-0.5, random)
-        self.get_parameter("lstm.bias_ih_l0").data[units : 2 * units] += (
-            1  # Forget little at first.
-        )
+        # Forget little at first.
+        self.get_parameter("lstm.bias_ih_l0").data[units : 2 * units] += 1
         for layer in self.dense:
             if isinstance(layer, nn.Linear):
                 nn.init.xavier_uniform_(layer.weight, generator=random)

@@ -98,7 +98,8 @@ class LstmTrainer:
         split = examiner.settings.model_dump(include={"folds", "rows_in_memory", "test_share"})
         facts = asdict(plan), examiner.data_fingerprint, experiment.data.layout.stored, split, more
         text = json.dumps([*facts, __version__, version("torch")])
-        return hashlib.sha256(text.encode() + tested.tobytes()).hexdigest()[:16]
+        dealt = experiment.data.groups.keys  # A renamed speaker may go to another fold.
+        return hashlib.sha256(text.encode() + tested.tobytes() + dealt.tobytes()).hexdigest()[:16]
 
     def _search(self, plan: Plan, journal: Location) -> list[Outcome]:
         experiment, own = self.examiner.experiment, self.settings.lstm

@@ -10,7 +10,7 @@ import pytest
 import slid_batch
 from slid_batch.errors import UsageError
 from slid_batch.storage import Location
-from slid_batch.training import lstm_fitting
+from slid_batch.training import lstm_fitting, lstm_training, streaming
 from slid_batch.training.model_folder import load_model
 from tests.helpers import SAMPLE, table
 from tests.lstm.sequences import QUICK, write_slopes
@@ -60,7 +60,8 @@ def test_the_lstm_reads_steps_is_scored_like_any_model_and_keeps_its_curves(tmp_
         model.probabilities(sequences[:, 0])
 
 
-def test_rows_that_outgrow_memory_are_streamed(tmp_path, client):
+def test_rows_that_outgrow_memory_are_streamed(tmp_path, client, monkeypatch):
+    monkeypatch.setattr(streaming, "CHUNK_BYTES", 10_000)  # Three blocks.
     write_slopes(tmp_path, each=30, per_part=20)
     lstm = {"epochs": 4, "scored_epochs": [2]}
     [result] = train(tmp_path, client, lstm=lstm, train={"rows_in_memory": 100}).models
@@ -90,6 +91,27 @@ def test_an_interrupted_fit_goes_on_from_its_checkpoint(tmp_path, client, monkey
     assert "last fit goes on from its checkpoint" in caplog.text
     assert metrics_of(resumed) == metrics_of(unbroken)
     assert not list(tmp_path.rglob("checkpoints/*"))
+
+
+def test_work_is_taken_up_only_for_the_same_features_speakers_and_settings(
+    tmp_path, client, monkeypatch
+):
+    def stop(job, journal):
+        raise KeyboardInterrupt(journal.name)
+
+    def journal(name, recordings, sequences, **lstm):
+        out = write_features(tmp_path / name, recordings, sequences, name="prosody")
+        with pytest.raises(KeyboardInterrupt) as stopped:
+            train(out, client, lstm=lstm, train={"tune": True})
+        return str(stopped.value)
+
+    monkeypatch.setattr(lstm_training, "search", stop)
+    recordings, sequences = write_slopes(tmp_path, each=6)
+    first = journal("first", recordings, sequences)
+    assert first == journal("longer", recordings, sequences, trials=30)
+    assert first != journal("values", recordings, 2 * sequences)
+    assert first != journal("names", recordings.assign(speaker=recordings.speaker + "x"), sequences)
+    assert first != journal("folds", recordings, sequences, folds=3)
 
 
 def test_selection_serves_every_model_and_never_sees_the_test(tmp_path, client):
