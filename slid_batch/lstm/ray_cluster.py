@@ -19,7 +19,12 @@ _ALWAYS = {
 }
 # Despite its name, this is what keeps Ray from replacing 127.0.0.1 with the host's address.
 _LOOPBACK = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
+# Ray would try 20 times to join whatever speaks gRPC at the address. This makes it twice.
+_JOINING = {"RAY_gcs_server_port_wait_time_s": "2"}
 _CONNECT_SECONDS = 10
+# Ray speaks gRPC, and so HTTP/2, in which the first frame of both sides is of the type SETTINGS.
+_SETTINGS, _HEADER_BYTES = b"\x04", 9
+_GREETING = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n" + bytes(3) + _SETTINGS + bytes(5)
 _LONGEST_ROOT = 25  # Ray's sockets lie below it, and a socket's path holds 107 bytes.
 _SPARE_BYTES = 100 * 2**20
 
@@ -36,13 +41,22 @@ def require_ray(address: str) -> None:
             f"--ray takes the HOST:PORT that `ray start --head` prints, not {redact(address)!r}. "
             "Run slid on a node of that cluster: Ray Client's ray:// addresses do not work."
         )
-    try:
-        socket.create_connection((host, port), _CONNECT_SECONDS).close()
-    except OSError:
+    if not _speaks_grpc(host, port):
         raise SlidError(
-            f"no Ray answers at {address}. Check the address, or leave out --ray to search on "
-            "this machine."
-        ) from None
+            f"no Ray answers at {address}. Give the address that `ray start --head` prints (port "
+            "6379 by default), or leave out --ray to search on this machine."
+        )
+
+
+def _speaks_grpc(host: str, port: int) -> bool:
+    try:
+        with socket.create_connection((host, port), _CONNECT_SECONDS) as link:
+            if os.environ.get("RAY_USE_TLS", "").lower() in ("1", "true"):
+                return True  # Only Ray has the certificates to ask with.
+            link.sendall(_GREETING)
+            return link.recv(_HEADER_BYTES)[3:4] == _SETTINGS
+    except (OSError, UnicodeError):
+        return False
 
 
 def ray_environment(address: str | None) -> dict[str, str]:
@@ -53,7 +67,7 @@ def ray_environment(address: str | None) -> dict[str, str]:
         # By default its workers yield to any other process, and crawl on a shared machine.
         return os.environ | _ALWAYS | _LOOPBACK | token | {"RAY_worker_niceness": "0"}
     is_loopback = urlsplit(f"//{address}").hostname in ("127.0.0.1", "localhost", "::1")
-    return (_LOOPBACK if is_loopback else {}) | dict(os.environ) | _ALWAYS
+    return (_LOOPBACK if is_loopback else {}) | _JOINING | dict(os.environ) | _ALWAYS
 
 
 def short_temporary_root() -> str:

@@ -123,7 +123,8 @@ def _failure(job: SearchJob, cause: str) -> SlidError:
     advice = "Run again to go on from the finished trials, or set train.tune = false."
     if job.address:
         advice = (
-            "Run slid on a node of that cluster, with its RAY_AUTH_MODE and RAY_AUTH_TOKEN, and "
-            "install the same slid-batch on every node. Finished trials are kept."
+            "Give --ray the address that `ray start --head` prints. Run slid on a node of that "
+            "cluster, with its RAY_AUTH_MODE and RAY_AUTH_TOKEN, and install the same slid-batch "
+            "on every node. Finished trials are kept."
         )
     return SlidError(f"the search on Ray failed: {cause}\n{advice}")

@@ -2,12 +2,14 @@
 
 import ipaddress
 import json
-import os
+import logging
+import runpy
 import socket
 import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
@@ -16,11 +18,13 @@ import pytest
 
 import slid_batch
 from slid_batch.errors import SlidError, UsageError
+from slid_batch.lstm import ray_cluster
 from slid_batch.lstm.ray_cluster import ray_environment, short_temporary_root
 from tests.helpers import SLID, voice, write_audio
 from tests.lstm.sequences import write_slopes
 
 STUDY = Path(__file__).parents[2] / "jobs" / "dbo_lstm_study.py"
+STUDY_SETTINGS = STUDY.parents[1] / "conf" / "dbo-lstm-study.toml"
 # `ray start` adds no second node under the switch that keeps Ray on loopback.
 TWO_NODES = """
 import sys
@@ -30,7 +34,8 @@ from ray.cluster_utils import Cluster
 Node.start_api_server = lambda *_, **__: None  # It would ask cloud metadata addresses.
 cluster = Cluster()
 for cores in (0, 1):
-    cluster.add_node(num_cpus=cores, node_ip_address="127.0.0.1", include_dashboard=False)
+    quiet = {"include_dashboard": False, "include_log_monitor": False, "no_monitor": True}
+    cluster.add_node(num_cpus=cores, node_ip_address="127.0.0.1", **quiet)
 print("address", cluster.address, flush=True)
 sys.stdin.read()
 """
@@ -67,12 +72,12 @@ def test_a_local_search_stays_on_loopback_resumes_after_a_kill_and_uses_its_gaus
     tmp_path, client
 ):
     write_slopes(tmp_path)
-    (tmp_path / "long.toml").write_text("[lstm]\nepochs = 10\nfolds = 2\ntrials = 11")
+    (tmp_path / "long.toml").write_text("[lstm]\nepochs = 9\nfolds = 2\ntrials = 8")
     options = ["--model", "lstm", "--config", tmp_path / "long.toml"]
     command = [SLID, "train", tmp_path, *options, "--scheduler", client.scheduler.address]
     with psutil.Popen(command, stderr=subprocess.PIPE, text=True) as job:
         try:
-            assert any("trial 5 of 11" in line for line in job.stderr)
+            assert any("trial 5 of 8" in line for line in job.stderr)
             family = job.children(recursive=True)
             assert {"raylet", "gcs_server"} <= {process.name() for process in family}
             assert_on_loopback(family)
@@ -83,7 +88,7 @@ def test_a_local_search_stays_on_loopback_resumes_after_a_kill_and_uses_its_gaus
     assert not scratch.exists()
     [journal] = tmp_path.rglob("searches/*.json")
     finished = json.loads(journal.read_text())
-    assert 5 <= len(finished) < 11
+    assert 5 <= len(finished) < 8
 
     before = psutil.Process().children(recursive=True)
     [result] = slid_batch.train(
@@ -94,8 +99,8 @@ def test_a_local_search_stays_on_loopback_resumes_after_a_kill_and_uses_its_gaus
     assert [trial.loss for trial in earlier] == [trial["losses"][-1] for trial in finished]
     assert {"settings", "random"} <= {trial.proposed_by for trial in earlier}
     # At once: so it was also told of the trials from before the kill.
-    assert [trial.proposed_by for trial in later] == ["gaussian process"] * (11 - len(finished))
-    assert any(trial.stopped_as_poor and trial.epochs < 10 for trial in result.trials)
+    assert [trial.proposed_by for trial in later] == ["gaussian process"] * (8 - len(finished))
+    assert any(trial.stopped_as_poor and trial.epochs < 9 for trial in result.trials)
     best = min(result.trials, key=lambda trial: trial.loss)
     assert best.parameters.items() <= result.parameters.items()
     assert result.test.accuracy > 0.9
@@ -122,29 +127,36 @@ def two_nodes():
                         process.kill()
 
 
-def test_the_study_searches_on_a_cluster_of_two_nodes(tmp_path, client, two_nodes):
+def test_the_study_searches_on_a_cluster_of_two_nodes(
+    tmp_path, client, two_nodes, monkeypatch, capsys
+):
     address, access, nodes = two_nodes
     rows = ["path,language,speaker"]
     for index in range(12):
         write_audio(tmp_path / f"{index}.wav", voice(2, index))
         rows.append(f"{index}.wav,{['de', 'it'][index % 2]},{index}")
     (tmp_path / "list.csv").write_text("\n".join(rows))
-    (tmp_path / "study.toml").write_text(
-        '[train]\nmodel = "nb,lstm"\n[selection]\niterations = 2\n[lstm]\ntrials = 2\nfolds = 2\n'
-        "epochs = 4\nscored_epochs = [2, 4]\nearly_stopping = false"
-    )
+    shipped = STUDY_SETTINGS.read_text().replace("[selection]", "[selection]\niterations = 2")
+    (tmp_path / "study.toml").write_text(f"{shipped}trials = 2\nfolds = 2\nhidden_units = 8")
     options = ["--config", tmp_path / "study.toml", "--optimisers", "dbo,ga", "--ray", address]
-    command = [sys.executable, STUDY, tmp_path / "list.csv", tmp_path / "out", *options]
-    command += ["--scheduler", client.scheduler.address]
-    output = subprocess.check_output(command, env=os.environ | access, text=True)
+    command = [STUDY, tmp_path / "list.csv", tmp_path / "out", *options]
+    monkeypatch.setattr(sys, "argv", [*map(str, command), "--scheduler", client.scheduler.address])
+    monkeypatch.setattr(logging, "basicConfig", lambda **_: None)
+    monkeypatch.setattr(logging.getLogger("slid_batch"), "setLevel", lambda _: None)
+    for key, value in access.items():
+        monkeypatch.setenv(key, value)
+    runpy.run_path(str(STUDY), run_name="__main__")
+    output = capsys.readouterr().out
 
     family = nodes.children(recursive=True)
     assert sum(process.name() == "raylet" for process in alive(family)) == 2
     assert_on_loopback(family)
     metrics = json.loads((tmp_path / "out/models/lstm/metrics.json").read_text())
     assert len(metrics["trials"]) == 2
-    assert f"Epoch 4: accuracy {metrics['accuracy']:.1%}" in output
+    assert f"Epoch 60: accuracy {metrics['accuracy']:.1%}" in output
     assert [line.split()[0] for line in output.splitlines()[-4:-2]] == ["dbo", "ga"]
+    models = output.split("== Models")[1].splitlines()[2:8]
+    assert [line.split()[0] for line in models] == ["svm", "mlp", "nb", "rf", "lda", "lstm"]
     assert len(list((tmp_path / "out/lstm_study").glob("*.png"))) == 8
 
 
@@ -160,3 +172,18 @@ def test_a_wrong_ray_address_is_refused_before_any_work(tmp_path):
         for wrong in (f"ray://{address}", "127.0.0.1", "127.0.0.1:port", ""):
             with pytest.raises(UsageError, match="HOST:PORT"):
                 slid_batch.train(tmp_path, model="lstm", ray=wrong)
+
+
+@pytest.mark.parametrize("answer", [b"HTTP/1.1 400 Bad Request\r\n\r\n", b"", None])
+def test_a_port_that_is_not_rays_is_refused_be_it_silent_or_not(answer, monkeypatch):
+    monkeypatch.setattr(ray_cluster, "_CONNECT_SECONDS", 0.3)
+
+    def serve():
+        with server.accept()[0] as link:
+            link.recv(100)
+            link.recv(100) if answer is None else link.sendall(answer)
+
+    with socket.create_server(("127.0.0.1", 0)) as server, ThreadPoolExecutor(1) as pool:
+        pool.submit(serve)
+        with pytest.raises(SlidError, match="no Ray answers"):
+            ray_cluster.require_ray(f"127.0.0.1:{server.getsockname()[1]}")
