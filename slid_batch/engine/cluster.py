@@ -34,6 +34,10 @@ _WORKER_ENVIRONMENT = {
 _DASK_SETTINGS = {
     "distributed.nanny.pre-spawn-environ": {},
     "distributed.worker.profile.enabled": False,
+    # Dask's timers would take a twentieth of two cores.
+    "distributed.admin.tick.interval": "1s",
+    "distributed.admin.system-monitor.interval": "5s",
+    "distributed.worker.memory.monitor-interval": "500ms",
     "distributed.scheduler.allowed-failures": 1,
     "distributed.worker.http.routes": [],
     # A worker's memory is its models, which Dask cannot spill: a paused one would never go on.
