@@ -18,7 +18,7 @@ DISTINCT = 50
 def languages():
     """Each language's clips. A clip has one speaker."""
     folders = sorted(path for path in (CORPORA / "voxlingua").iterdir() if path.is_dir())
-    clips = {folder.name: sorted(folder.rglob("*.opus"))[:12] for folder in folders}
+    clips = {folder.name: sorted(folder.rglob("*.ogg"))[:12] for folder in folders}
     return {name: list(map(read_audio, paths)) for name, paths in clips.items() if paths}
 
 
