@@ -202,8 +202,8 @@ def _start_fork_server(preload: Sequence[str]) -> str:
         return "spawn"
     from multiprocessing import forkserver
 
-    first = ["slid_batch.engine.uninterruptible", "distributed", "pandas"]
-    forkserver.set_forkserver_preload([*first, *preload])
+    first, last = (f"{__package__}.{when}_imports" for when in ("before", "after"))
+    forkserver.set_forkserver_preload([first, "distributed", "pandas", *preload, last])
     with patch.dict(os.environ, _WORKER_ENVIRONMENT):
         forkserver.ensure_running()
     return "forkserver"
