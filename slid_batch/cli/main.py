@@ -1,5 +1,6 @@
 """The entry point: joins the commands, and turns errors into messages."""
 
+import gc
 import logging
 import os
 import signal
@@ -11,6 +12,8 @@ import typer
 import slid_batch
 from slid_batch.cli import corpus_jobs, results, training
 from slid_batch.errors import SlidError
+
+_ALLOCATIONS_BETWEEN_COLLECTIONS = 50_000  # At Python's 700, imports take a fifth longer.
 
 app = typer.Typer(
     help=slid_batch.__doc__,
@@ -51,6 +54,7 @@ class _StderrLines(logging.Handler):
 
 
 def main() -> None:
+    gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
     log = logging.getLogger("slid_batch")
     log.addHandler(_StderrLines())
     log.setLevel(logging.INFO)

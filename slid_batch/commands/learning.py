@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
+from importlib import import_module
 from typing import TYPE_CHECKING
 
 from slid_batch.config.settings import ClusterSettings
@@ -20,7 +22,14 @@ _WORKER_MEMORY = 2 * 10**9
 def learning_cluster(
     settings: ClusterSettings, client: Client | None, *, preload: str
 ) -> Iterator[Client]:
-    with connect(settings, client, preload=[preload], worker_memory=_WORKER_MEMORY) as cluster:
+    """The client needs the slow module `preload` too, and imports it beside the workers."""
+    with connect(
+        settings,
+        client,
+        preload=[preload],
+        worker_memory=_WORKER_MEMORY,
+        meanwhile=partial(import_module, preload),
+    ) as cluster:
         from distributed import KilledWorker
 
         try:

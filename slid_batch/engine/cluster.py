@@ -10,7 +10,7 @@ import ssl
 import sys
 import tempfile
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager
 from importlib.machinery import ModuleSpec
@@ -57,12 +57,13 @@ def connect(
     worker_memory: int = 2**30,
     most_workers: int = sys.maxsize,
     with_dashboard: bool = False,
+    meanwhile: Callable[[], object] = lambda: None,
 ) -> Iterator[Client]:
     """Yield `client`, a client of the scheduler, or one of a new local cluster.
 
     Local workers import `preload` once between them, and are as many as there are cores with
     `worker_memory` bytes to go round, up to `most_workers`. Their dashboard takes a second to
-    start, which only a long job is worth.
+    start, which only a long job is worth. `meanwhile` is called while they import.
     """
     if client is not None:
         if settings.workers or settings.scheduler:
@@ -75,7 +76,9 @@ def connect(
         with _connect_to(settings.scheduler, settings) as client:
             yield client
     else:
-        local = settings.workers, preload, worker_memory, most_workers, with_dashboard
+        method = _start_fork_server(preload)
+        meanwhile()
+        local = settings.workers, method, worker_memory, most_workers, with_dashboard
         with _local_cluster(*local) as client:
             yield client
 
@@ -148,13 +151,11 @@ def _address_of(scheduler: str) -> str:
 @contextmanager
 def _local_cluster(
     workers: int | None,
-    preload: Sequence[str],
+    method: str,
     worker_memory: int,
     most_workers: int,
     with_dashboard: bool,
 ) -> Iterator[Client]:
-    method = _start_fork_server(preload)
-
     import dask.system
     import distributed.system
 
