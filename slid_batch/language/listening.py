@@ -27,6 +27,7 @@ _WINDOW_SECONDS, _EDGE_SECONDS = 4.0, 1.6
 _STRIDE, _FEW_WINDOWS, _NEARBY_WINDOWS = 3, 15, 6
 _PASSAGE_SECONDS, _WHOLE_SECONDS, _SECONDS_PER_PASSAGE = 8, 20, 200
 _LONG_SECONDS, _REVIEWED_SECONDS, _WINDOWS_PER_CHECK = 10, 30, 15
+_MANY_CHANGES, _WINDOWS_PER_TURN = 16, 5
 _CLEAR_PAUSE = SAMPLE_RATE * 2 // 5
 # Differences of logits: from what is worth a closer look, to what shows another language.
 _DOUBT, _CLEAR_LEAD, _UNLIKE, _PROOF = 1.5, 2.0, 4.0, 5.0
@@ -118,7 +119,9 @@ def listen(
         known = list(groups) if changes else known
         if survey.hear_around(changes, reach=_NEARBY_WINDOWS) or is_first_change:
             continue
-        if survey.ear is judge or len(tape) <= _REVIEWED_SECONDS * SAMPLE_RATE:
+        # In a dialogue of two languages the scout has heard every window, and told them apart.
+        is_dialogue = len(changes) > max(_MANY_CHANGES, len(labels) / _WINDOWS_PER_TURN)
+        if survey.ear is judge or is_dialogue or len(tape) <= _REVIEWED_SECONDS * SAMPLE_RATE:
             break
         names = {label: int(verdicts[label].argmax()) for label in groups}
         by_length = sorted(groups, key=lambda label: opinions[label].length)
