@@ -73,7 +73,7 @@ class Checkpoint:
     def memory(self) -> int:
         """Rough bytes for a worker: its libraries, audio and a scout, then these weights."""
         layers = self.sizes["encoder_layers"] + self.sizes["decoder_layers"]
-        return int(2**30 + 30 * self.width**2 * layers)
+        return int(1.6 * 2**30 + 30 * self.width**2 * layers)
 
     @property
     def weights_file(self) -> Path:

@@ -92,9 +92,8 @@ class Ways:
         api = min(seconds_of(call, *places(1)) for _ in range(2))
         remote = "" if is_local else f"{by_command(1, '--scheduler', self.scheduler)[0]:.1f}"
         cells = [f"{floor(1):.2f}", f"{api:.2f}", remote]
-        for size in (1, 10):
-            seconds, megabytes = by_command(size)
-            cells += [f"{seconds:.1f}", f"{megabytes:.0f}"] + [f"{floor(10):.2f}"] * (size == 1)
+        small, large = ([f"{s:.1f}", f"{mb:.0f}"] for s, mb in map(by_command, (1, 10)))
+        cells += [*small, f"{floor(10):.2f}", *large]
         show(name, f"`{command}`", *cells)
 
 
