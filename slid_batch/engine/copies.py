@@ -25,12 +25,11 @@ def with_digests(recordings: pa.Table, copies: pa.Table, client: Client, job: Jo
         [("file_version", "first"), ("estimated_seconds", "sum")]
     )
     files = files.rename_columns(["location", "file_version", "estimated_seconds"])
-    costs = shards.estimate_costs(files, ())
-    spans = shards.cut(costs, files["location"], slots=dispatch.count_slots(client))
-    tasks = shards.write_shards(job.staging / "copies.arrow", (("", files[s]) for s in spans))
+    costs, slots = shards.estimate_costs(files, ()), dispatch.count_slots(client)
+    tasks = shards.shard_work(job.staging / "copies.arrow", files, costs, slots=slots)
     digests = np.empty(len(files), object)
     for shard, found in dispatch.run_all(client, _digests, tasks, job, deadline=job.deadline):
-        digests[spans[shard.batch]] = found
+        digests[shard.rows] = found
     places = pc.index_in(recordings["location"], files["location"])
     return recordings.append_column("digest", pa.array(digests, pa.string()).take(places))
 

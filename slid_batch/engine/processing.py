@@ -48,12 +48,16 @@ def process(
 ) -> None:
     work, summary = _ordered(work, job, newest_first=bool(nightly.max_runtime)), folder.summary
     costs = shards.estimate_costs(work, job.stages)
-    slots = dispatch.count_slots(client)
-    spans = shards.cut(costs, work["location"], slots=slots, runtime=nightly.max_runtime)
-    named_rows = ((f"{job.run_id}-{i:06}", work[span]) for i, span in enumerate(spans))
-    tasks = shards.write_shards(job.staging / "work.arrow", named_rows)
+    tasks = shards.shard_work(
+        job.staging / "work.arrow",
+        work,
+        costs,
+        slots=dispatch.count_slots(client),
+        name=job.run_id,
+        runtime=nightly.max_runtime,
+    )
     if not nightly.max_runtime:
-        tasks.sort(key=lambda shard: -costs[spans[shard.batch]].sum())
+        tasks.sort(key=lambda shard: -costs[shard.rows].sum())
 
     supervision = Supervision(job.staging, nightly.hang_time, job.deadline)
 
@@ -66,9 +70,9 @@ def process(
     is_left, shares = np.ones(len(work), bool), costs / costs.sum()
     with show_progress(summary, folder.save) as progress:
         for number, (shard, receipt) in enumerate(isolation.run(tasks), start=1):
-            first = spans[shard.batch].start + shard.start
+            first = shard.rows.start
             if isinstance(receipt, Culprit):
-                publisher.record(work.slice(first, len(shard)), result := receipt.result)
+                publisher.record(work[shard.rows], result := receipt.result)
                 fault = f"{work['recording_id'][first].as_py()}: {result.status}, {result.reason}"
                 receipt = Receipt([], recordings=len(shard), failed=len(shard), faults=[fault])
             for draft in receipt.drafts:

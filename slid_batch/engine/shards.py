@@ -25,12 +25,16 @@ _RECEIPTS_PER_SECOND = 4  # What one client can publish to a bucket, with room t
 
 @dataclass(frozen=True)
 class Shard:
-    """Rows of one batch in a file of Arrow streams. Rows sent again get a new `attempt`."""
+    """Rows `start` to `stop` of one batch in a file of Arrow streams.
+
+    `offset` counts the rows of the batches before it. Rows sent again get a new `attempt`.
+    """
 
     name: str
     file: Location
     bytes: range
     batch: int
+    offset: int
     start: int
     stop: int
     attempt: int = 0
@@ -39,12 +43,31 @@ class Shard:
     def part_name(self) -> str:
         return f"{self.name}-{self.attempt}" if self.attempt else self.name
 
+    @property
+    def rows(self) -> slice:
+        """Where this shard lies in the table that was cut into shards."""
+        return slice(self.offset + self.start, self.offset + self.stop)
+
     def __len__(self) -> int:
         return self.stop - self.start
 
     def read(self) -> pa.Table:
         content = self.file.fs.cat_file(self.file.path, start=self.bytes.start, end=self.bytes.stop)
         return pa.ipc.open_stream(content).read_all().slice(self.start, len(self))
+
+
+def shard_work(
+    file: Location,
+    work: pa.Table,
+    costs: NDArray[np.float64],
+    *,
+    slots: int,
+    name: str = "",
+    runtime: float | None = None,
+) -> list[Shard]:
+    """Cut `work` into shards of similar cost, numbered after `name`, and write them to `file`."""
+    spans = cut(costs, work["location"], slots=slots, runtime=runtime)
+    return write_shards(file, ((f"{name}-{i:06}", work[span]) for i, span in enumerate(spans)))
 
 
 def write_shards(file: Location, named_rows: Iterable[tuple[str, pa.Table]]) -> list[Shard]:
@@ -57,7 +80,8 @@ def write_shards(file: Location, named_rows: Iterable[tuple[str, pa.Table]]) -> 
                 writer.write_table(plain)
             start = shards[-1].bytes.stop if shards else 0
             span = range(start, start + sink.write(stream.getvalue()))
-            shards.append(Shard(name, file, span, len(shards), 0, len(rows)))
+            offset = shards[-1].rows.stop if shards else 0
+            shards.append(Shard(name, file, span, len(shards), offset, 0, len(rows)))
     return shards
 
 

@@ -100,22 +100,20 @@ def cut_audio(
     summary = RunSummary("", "export", str(corpus), str(dest), due=len(work))
     preload = [__name__, "slid_batch.audio.decode"]
     with connect(cluster, own, preload=preload, most_workers=len(work)) as client:
-        spans = shards.cut(costs, work["location"], slots=dispatch.count_slots(client))
-        tasks = shards.write_shards(staging / "work.arrow", [("", work[span]) for span in spans])
+        slots = dispatch.count_slots(client)
+        tasks = shards.shard_work(staging / "work.arrow", work, costs, slots=slots)
         total, supervision = costs.sum(), Supervision(staging, NightlySettings().hang_time)
         isolation = Isolation(client, _cut_shard, _Places(corpus, dest), supervision)
         try:
             with show_progress(summary, lambda _: None) as progress:
                 for shard, found in isolation.run(tasks):
-                    first = spans[shard.batch].start
-                    rows = slice(first + shard.start, first + shard.stop)
                     if isinstance(found, Culprit):
-                        culprits = work["recording_id"][rows].to_pylist()
+                        culprits = work["recording_id"][shard.rows].to_pylist()
                         found = dict.fromkeys(culprits, str(found.result.reason))
                     faults |= found
                     summary.processed += len(shard)
-                    summary.audio_hours += hours[rows].sum()
-                    progress.share_done += costs[rows].sum() / total
+                    summary.audio_hours += hours[shard.rows].sum()
+                    progress.share_done += costs[shard.rows].sum() / total
         finally:
             staging.remove_tree()
     return faults
