@@ -1,17 +1,18 @@
-"""A trained model's weights as bytes, and back, without pickle."""
+"""Loading a trained model from its folder, and saving its weights, without pickle."""
 
 from __future__ import annotations
 
+import sys
 import zipfile
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from importlib import import_module
+from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import skops.io
 from sklearn.pipeline import Pipeline
-from skops.io.exceptions import UntrustedTypesFoundException
 
 from slid_batch.errors import UsageError
 from slid_batch.evaluation.metrics import Probabilities
@@ -29,6 +30,7 @@ _TRUSTED_TYPES = [
     "sklearn.tree._tree.Tree",
     "slid_batch.training.svm.RbfSvm",
 ]
+_TORCH_ADAPTER = "sklearn.externals.array_api_compat.torch"
 
 
 @dataclass(frozen=True)
@@ -73,9 +75,23 @@ class TrainedModel:
         return slice(None) if selected is None else list(map(columns.index, selected))
 
 
+def _skops() -> ModuleType:
+    """Import `skops.io` without torch, which would take longer than training a small model.
+
+    skops lists the estimators by importing every package of scikit-learn, and one of those imports
+    torch. The search skips a package whose import fails, as it does when it is set to None here.
+    """
+    sys.modules.setdefault(_TORCH_ADAPTER, None)  # type: ignore[arg-type]
+    try:
+        return import_module("skops.io")
+    finally:
+        if sys.modules.get(_TORCH_ADAPTER) is None:
+            sys.modules.pop(_TORCH_ADAPTER, None)
+
+
 def dump_weights(pipeline: Pipeline) -> bytes:
-    # A forest's leaves are mostly zeros.
-    return bytes(skops.io.dumps(pipeline, compression=zipfile.ZIP_DEFLATED, compresslevel=1))
+    # Compression pays for a forest, whose leaves are mostly zeros.
+    return bytes(_skops().dumps(pipeline, compression=zipfile.ZIP_DEFLATED, compresslevel=1))
 
 
 def load_model(folder: Location) -> TrainedModel:
@@ -85,10 +101,11 @@ def load_model(folder: Location) -> TrainedModel:
         from slid_batch.lstm.network import Network
 
         return TrainedModel(card, Network.from_bytes(weights))
+    skops = _skops()
     try:
-        return TrainedModel(card, skops.io.loads(weights, trusted=_TRUSTED_TYPES))
-    except UntrustedTypesFoundException:
-        types = sorted(set(skops.io.get_untrusted_types(data=weights)) - set(_TRUSTED_TYPES))
+        return TrainedModel(card, skops.loads(weights, trusted=_TRUSTED_TYPES))
+    except skops.exceptions.UntrustedTypesFoundException:
+        types = sorted(set(skops.get_untrusted_types(data=weights)) - set(_TRUSTED_TYPES))
         raise UsageError(
             f"{folder / card.weights} was not loaded: it holds {', '.join(types)}, which "
             "`slid train` never writes."
