@@ -3,15 +3,15 @@
 import posixpath
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 import pandas as pd
 
 from slid_batch.errors import UsageError
 from slid_batch.evaluation.rttm import Reference
 
+_COLUMNS = ["recording_id", "exported_id", "path"]
 _EXTENSION = r"\.[^./]*$"
 _SPACE = r"\s"
 
@@ -25,21 +25,18 @@ class Matches:
     ambiguous: dict[str, list[str]] = field(default_factory=dict)
 
 
-class _Recording(NamedTuple):
-    recording_id: str
-    exported_id: str
-    path: str
+_Index = list[dict[str, list[str]]]
+"""For each way to name a recording, best first: the sorted ids that each name fits."""
 
 
 def match_references(references: Sequence[Reference], recordings: pd.DataFrame) -> Matches:
     """`recordings` has the columns `recording_id`, `exported_id` and `path`."""
-    namesakes = _by_last_name(recordings, {_last_name(each.name) for each in references})
-    matches = Matches()
+    last_names = {posixpath.basename(_plain(each.name)) for each in references}
+    index, matches = _index(_with_last_name(recordings, last_names)), Matches()
     for reference in references:
-        candidates = namesakes[_last_name(reference.name)]
         # References laid out like the corpus tell namesakes apart by their folders.
-        names = (posixpath.join(reference.folder, reference.name), reference.name)
-        fitting = _fitting(names[0], candidates) or _fitting(names[1], candidates)
+        in_folder = posixpath.join(reference.folder, reference.name)
+        fitting = _fitting(in_folder, index) or _fitting(reference.name, index)
         if not fitting:
             matches.unmatched.append(reference.name)
         elif len(fitting) > 1:
@@ -59,36 +56,35 @@ def _plain(name: str) -> str:
     return re.sub(_SPACE, "_", name)
 
 
-def _last_name(name: str) -> str:
-    return posixpath.basename(_plain(name))
-
-
-def _by_last_name(recordings: pd.DataFrame, wanted: set[str]) -> dict[str, set[_Recording]]:
+def _with_last_name(recordings: pd.DataFrame, wanted: set[str]) -> pd.DataFrame:
     """Narrow the search in columns: the recordings may be millions, and the references a few."""
-    rows = recordings[list(_Recording._fields)]
-    namesakes = defaultdict(set)
-    for column in rows:
-        names = rows[column].str.replace("^.*/", "", regex=True)
+    is_wanted = pd.Series(False, recordings.index)
+    for column in _COLUMNS:
+        names = recordings[column].str.replace("^.*/", "", regex=True)
         names = names.str.replace(_SPACE, "_", regex=True)
-        for keys in (names, names.str.replace(_EXTENSION, "", regex=True)):
-            is_wanted = keys.isin(wanted)
-            for key, row in zip(keys[is_wanted], rows[is_wanted].to_numpy(), strict=True):
-                namesakes[key].add(_Recording(*row))
-    return namesakes
+        stems = names.str.replace(_EXTENSION, "", regex=True)
+        is_wanted |= names.isin(wanted) | stems.isin(wanted)
+    return recordings[is_wanted]
 
 
-def _fitting(name: str, candidates: Iterable[_Recording]) -> list[str]:
-    """Return the ids that fit best: whole, else but for the extension, else by the path's end."""
-    name, fits = _plain(name), defaultdict(list)
-    for candidate in candidates:
-        own, path = _plain(candidate.recording_id), _plain(candidate.path)
-        ways = (
-            name in (own, candidate.exported_id),
-            name == re.sub(_EXTENSION, "", own),
-            any(
-                end.endswith(f"/{name.lstrip('/')}") for end in (path, re.sub(_EXTENSION, "", path))
-            ),
-        )
-        if any(ways):
-            fits[ways.index(True)].append(candidate.recording_id)
-    return sorted(fits[min(fits)]) if fits else []
+def _index(recordings: pd.DataFrame) -> _Index:
+    """A name is an id, else an id without its extension, else the end of a path."""
+    index: _Index = [defaultdict(list) for _ in range(3)]
+    for own, exported, path in sorted(recordings[_COLUMNS].to_numpy().tolist()):
+        name, path = _plain(own), _plain(path)
+        ends = {
+            whole[slash.end() :]
+            for whole in (path, re.sub(_EXTENSION, "", path))
+            for slash in re.finditer("/", whole)
+        }
+        ways = {name, exported}, {re.sub(_EXTENSION, "", name)}, ends
+        for ids, names in zip(index, ways, strict=True):
+            for each in names:
+                ids[each].append(own)
+    return index
+
+
+def _fitting(name: str, index: _Index) -> list[str]:
+    by_id, by_stem, by_end = index
+    name = _plain(name)
+    return by_id.get(name) or by_stem.get(name) or by_end.get(name.lstrip("/"), [])

@@ -7,6 +7,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
@@ -37,17 +38,22 @@ class Reference:
 
 def read_references(rttm: Location, uem: Location | None = None) -> list[Reference]:
     """Read a file or a folder of RTTMs. Without `uem`, the UEM files beside them are used."""
-    given = _read_uems(_find(uem, "uem")) if uem else None
-    beside: dict[str, dict[str, Times]] = {}
+    given = _read_uems(_find(uem, "uem")) if uem else {}
+    root = uem or (rttm if rttm.fs.isdir(rttm.path) else rttm.parent)
+
+    @cache
+    def regions_in(folder: str) -> dict[str, Times]:
+        """Recordings of one name in several folders each take the UEM in their own."""
+        home = root / folder if folder else root
+        names = home.names() if home.fs.isdir(home.path) else []
+        return _read_uems([home / name for name in names if _is_a(name, "uem")])
+
     references = []
     for file in _find(rttm, "rttm"):
-        home = file.parent
-        if given is None and home.path not in beside:
-            beside[home.path] = _read_uems([home / n for n in home.names() if _is_a(n, "uem")])
-        regions = beside[home.path] if given is None else given
-        folder = home.path[len(rttm.path) :].strip("/")
+        folder = file.parent.path[len(rttm.path) :].strip("/")
         for name, turns in _read_rttm(file).items():
-            references.append(Reference(name, file, folder, turns, regions.get(name)))
+            regions = regions_in(folder).get(name, given.get(name))
+            references.append(Reference(name, file, folder, turns, regions))
     return references
 
 

@@ -95,6 +95,11 @@ def test_folders_tell_namesakes_apart_and_bring_their_uems(diarized, tmp_path):
     result = slid_batch.evaluate(diarized, rttm=tmp_path / "refs")
     assert rates(result) == {"a/call.wav": 0, "b/call.wav": 0, "b/my talk.wav": 1}
     assert result.turns.error.speech == 3.75 + 9.5
+    for folder, region in (("a", "0 4"), ("b", "4 10")):
+        (tmp_path / "uems" / folder).mkdir(parents=True)
+        (tmp_path / "uems" / folder / "call.uem").write_text(f"call 1 {region}\n")
+    result = slid_batch.evaluate(diarized, rttm=tmp_path / "refs", uem=tmp_path / "uems")
+    assert result.turns.error.speech == 3.75 + 5.75
     (tmp_path / "late.uem").write_text("call 1 2 6\n")
     result = slid_batch.evaluate(diarized, rttm=tmp_path / "refs", uem=tmp_path / "late.uem")
     assert rates(result)["a/call.wav"] == 0.5
