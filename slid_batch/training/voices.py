@@ -17,12 +17,15 @@ from scipy.spatial.distance import squareform
 
 from slid_batch.training.feature_files import Indices, Values
 
+# These two are shares of `same_voice`.
 _BAR = 1 / 3
 _MOST_CHANNEL = 0.9
 _LARGEST_CELL = 4000
 _USUAL_CELL = 1000
 # The bar comes down slowly, so that the parts of a voice meet before any joins a stranger.
 _RAISED_BARS = (2.5, 2.5, 2.5, 2, 2, 2, 1.5, 1.5, 1, 1)
+# Every point is compared with every centre, so past this the cells are cut again, as a tree.
+_MOST_CENTRES = 256
 _ROWS_PER_CENTRE = 50
 _CENTRE_STEPS = 4
 _BATCH = 8192
@@ -43,8 +46,8 @@ FindVoices = Callable[[pa.ChunkedArray], Voices]
 def cluster_voices(embeddings: Values, sets: Indices, same_voice: float) -> Indices:
     """Return a cluster for each set of embeddings that is already known to belong together.
 
-    The bar is far below `same_voice`: two people in one group cost the test a little size, and one
-    person in two groups costs it its honesty.
+    Clusters join at a cosine far below `same_voice`. Two people in one group only make the test a
+    little smaller, while one person in two groups could be both trained and tested on.
     """
     points = _mean_rows(_without_channel(embeddings, _MOST_CHANNEL * same_voice), sets)
     return _cluster_means(points, _BAR * same_voice)
@@ -64,7 +67,10 @@ def _without_channel(embeddings: Values, most: float) -> Values:
 
 
 def _cluster_means(points: Values, threshold: float) -> Indices:
-    """The product of two means is the mean cosine between their members, so means lose nothing."""
+    """Cluster in rounds, each on the means of the last round's clusters.
+
+    The product of two means is the mean cosine between their members, so that loses nothing.
+    """
     clusters, means = np.arange(len(points)), points
     for seed, raised in enumerate(_RAISED_BARS):
         is_whole = len(means) <= _LARGEST_CELL
@@ -93,16 +99,22 @@ def _link(points: Values, threshold: float) -> Indices:
 
 
 def _cells(points: Values, random: np.random.Generator) -> Iterator[Indices]:
-    homes = np.zeros(len(points), np.intp)
-    if len(points) > _LARGEST_CELL:
-        count = len(points) // _USUAL_CELL
-        sample = points[random.choice(len(points), count * _ROWS_PER_CENTRE, replace=False)]
-        centres = sample[:count]
-        for _ in range(_CENTRE_STEPS):
-            centres = _mean_rows(sample, pd.factorize(_nearest(sample, centres))[0])
-        homes = _nearest(points, centres)
+    """Yield the rows of each cell of similar points, as a few steps of k-means find them."""
+    if len(points) <= _LARGEST_CELL:
+        yield np.arange(len(points))
+        return
+    count = min(len(points) // _USUAL_CELL, _MOST_CENTRES)
+    sample = points[random.choice(len(points), count * _ROWS_PER_CENTRE, replace=False)]
+    centres = sample[:count]
+    for _ in range(_CENTRE_STEPS):
+        centres = _mean_rows(sample, pd.factorize(_nearest(sample, centres))[0])
+    homes = _nearest(points, centres)
     for cell in pd.Series(homes).groupby(homes).indices.values():
-        yield from np.array_split(cell, -(-len(cell) // _LARGEST_CELL))
+        # Points that k-means cannot part, such as copies, must not be cut again for ever.
+        if count == _MOST_CENTRES and len(cell) <= len(points) / 2:
+            yield from (cell[rows] for rows in _cells(points[cell], random))
+        else:
+            yield from np.array_split(cell, -(-len(cell) // _LARGEST_CELL))
 
 
 def _nearest(points: Values, centres: Values) -> Indices:

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from slid_batch.training import voices
 from slid_batch.training.voices import cluster_voices
 
 
@@ -26,6 +27,19 @@ def test_each_voice_is_one_cluster_whatever_the_channel(sizes, channel):
     assert share_kept_whole(speakers, clusters) == 1
     if len(set(sizes)) == 1:
         assert clusters.max() + 1 == len(sizes)
+
+
+def test_no_point_meets_more_centres_as_the_corpus_grows(monkeypatch):
+    for name, value in (("_MOST_CENTRES", 8), ("_USUAL_CELL", 100), ("_LARGEST_CELL", 400)):
+        monkeypatch.setattr(voices, name, value)
+    nearest, counts = voices._nearest, []
+    monkeypatch.setattr(voices, "_nearest", lambda p, c: counts.append(len(c)) or nearest(p, c))
+    speakers = np.repeat(np.arange(400), 10)
+    clusters = cluster_voices(embeddings_of(speakers), np.arange(len(speakers)), 0.6)
+    assert max(counts) == 8
+    assert share_kept_whole(speakers, clusters) > 0.9
+    copies = np.repeat(embeddings_of(speakers[:1]), 1000, axis=0)
+    assert not cluster_voices(copies, np.arange(1000), 0.6).any()
 
 
 def test_a_corpus_of_many_cells_keeps_its_voices_whole_and_apart():
