@@ -3,6 +3,7 @@
 import shlex
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from slid_batch.engine.parts import Part
 from slid_batch.engine.stage import fingerprint_of
@@ -17,7 +18,8 @@ STRONGEST_FIRST = ("encoder", "prosody", "mfcc44")
 def find_features(store: Store, name: str | None) -> FeatureSet:
     """Return the named feature set, or else the strongest that has rows."""
     for candidate in [name] if name else STRONGEST_FIRST:
-        if found := [part for part in store.parts(candidate) if part.files]:
+        ledger, _ = store.read(candidate, (), ledger_columns=["status"])
+        if found := [(part, rows) for part, rows in ledger.entries if part.files]:
             return _describe(store, candidate, found)
     wanted = name or STRONGEST_FIRST[0]
     if wanted in store.stages():
@@ -37,12 +39,14 @@ def extract_command(store: Store, name: str) -> str:
     return shlex.join(["slid", "extract", corpus, str(store.root), "--features", sets])
 
 
-def _describe(store: Store, name: str, found: list[Part]) -> FeatureSet:
-    # Rows that were kept after their audio was deleted may be of older settings.
-    identity = max(found, key=lambda part: part.made_in).identity
+def _describe(store: Store, name: str, found: list[tuple[Part, pa.Table]]) -> FeatureSet:
+    # Rows have older settings if their audio is gone, or if the last run was interrupted.
+    identity = max((part for part, _ in found), key=lambda part: part.made_in).identity
+    has_rows = pc.field("status").isin(["ok", "damaged"])
+    outdated = sum(len(rows.filter(has_rows)) for part, rows in found if part.identity != identity)
     files = tuple(
         FeatureFile(store.root / file, store.root / part.ledger_file)
-        for part in found
+        for part, _ in found
         if part.identity == identity
         for file in part.files
     )
@@ -52,4 +56,4 @@ def _describe(store: Store, name: str, found: list[Part]) -> FeatureSet:
     description = FeatureDescription(
         name=name, settings=dict(identity), fingerprint=fingerprint_of(identity), columns=columns
     )
-    return FeatureSet(description, files, Layout(columns))
+    return FeatureSet(description, files, Layout(columns), outdated)

@@ -50,8 +50,8 @@ class Dataset:
         """Return a hash of the ids, features, labels and groups, however they are stored."""
         rows = np.flatnonzero(self.used)
         rows = rows[np.argsort(self.recordings.keys[rows])]
-        digest = hashlib.sha256(json.dumps(self.labels).encode())
-        for array in (self.recordings.keys, self.recordings.digests, self.codes, self.groups.codes):
+        digest, recordings = hashlib.sha256(json.dumps(self.labels).encode()), self.recordings
+        for array in (recordings.keys, recordings.feature_keys, self.codes, self.groups.codes):
             digest.update(array[rows].data)
         return digest.hexdigest()
 

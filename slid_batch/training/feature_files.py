@@ -62,6 +62,8 @@ class FeatureSet:
     description: FeatureDescription
     files: tuple[FeatureFile, ...]
     layout: Layout
+    outdated_recordings: int
+    """How many have rows that were made with other settings. `files` leave those out."""
 
 
 @contextmanager

@@ -22,7 +22,7 @@ class Groups:
     codes: Indices
     """For each recording, a position in `keys`; -1 if it is in no group, and so is not used."""
     keys: Keys
-    """Of each group's speaker, or else of one of its recordings. Sorted."""
+    """For each group, the hash of its speaker's name, or else of a recording's id. Sorted."""
     speakers: Keys
     """For each recording, the key of its speaker's name; 0 if that is unknown or not used."""
 
@@ -35,8 +35,8 @@ def group_recordings(
 ) -> Groups:
     """Group as `asked`; by default by speaker, or by voice if any speaker is unknown.
 
-    Groups that share a byte-identical recording become one. So do those that share a file in which
-    some stretch has no named speaker: it may be anyone's who is heard there.
+    Groups become one if they hold copies of a recording: the same bytes, or the same features. So
+    do groups that share a file in which some stretch names no speaker, as it may be any of theirs.
     """
     names = recordings.codes("speaker")
     grouped_by = asked or ("speaker" if np.all(names[used] >= 0) else "voice")
@@ -51,17 +51,20 @@ def group_recordings(
                 "or leave out --group-by to group the recordings by voice."
             )
     members = np.flatnonzero(used)
+    # A recording starts in the set of its speaker, or else in one of its own.
     anchors = np.where(named, speakers, recordings.keys)[members]
-    sets = _join_equal(pd.factorize(anchors)[0], recordings.digests[members])
+    sets = pd.factorize(anchors)[0]
+    for copies in (recordings.audio_keys, recordings.feature_keys):
+        sets = _join_equal(sets, copies[members])
     if grouped_by == "voice":
         voices = find_voices(recordings.ids.filter(used))
         sets = _join_voices(sets, recordings.keys[members], named[members], voices)
         members, anchors, sets = members[sets >= 0], anchors[sets >= 0], sets[sets >= 0]
-    paths = recordings.paths[members]
-    is_anyones = np.isin(paths, paths[~named[members]])
-    sets = _join_equal(sets, np.where(is_anyones, paths, anchors))
+    files = recordings.file_keys[members]
+    is_anyones = np.isin(files, files[~named[members]])
+    sets = _join_equal(sets, np.where(is_anyones, files, anchors))
 
-    # A name outlasts any one recording, so it is the better key for a group that has both.
+    # A name outlasts any one recording, so it is the better key. The top bit ranks names first.
     ranked = np.where(named[members], anchors >> 1, anchors >> 1 | np.uint64(2**63))
     keys, positions = np.unique(least_keys(ranked, sets), return_inverse=True)
     codes = np.full(len(recordings), -1)
@@ -70,12 +73,14 @@ def group_recordings(
 
 
 def least_keys(keys: Keys, sets: Indices) -> Keys:
+    """Return the least key in each set. `sets` gives the set of each key."""
     least = np.full(sets.max(initial=-1) + 1, np.iinfo(np.uint64).max, np.uint64)
     np.minimum.at(least, sets, keys)
     return least
 
 
 def _join_equal(sets: Indices, keys: Keys) -> Indices:
+    """Return each recording's set, after joining the sets that hold equal keys."""
     order = np.argsort(keys)
     copies = np.flatnonzero(np.diff(keys[order]) == 0)
     ends = sets[order[copies]], sets[order[copies + 1]]

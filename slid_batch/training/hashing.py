@@ -24,7 +24,7 @@ def draws(keys: Keys, salt: str) -> NDArray[np.float64]:
     return mix(keys, salt) / 2.0**64
 
 
-def digests_of(values: NDArray[np.float32], starts: NDArray[np.intp]) -> Keys:
+def keys_of_runs(values: NDArray[np.float32], starts: NDArray[np.intp]) -> Keys:
     """Return a key for the content of each run of rows; the runs begin at `starts`."""
     weights = mix(np.arange(values.shape[1], dtype=np.uint64), "columns") | np.uint64(1)
     rows = np.einsum("ij,j->i", values.view(np.uint32), weights)

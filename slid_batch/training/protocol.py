@@ -34,6 +34,7 @@ class Protocol:
     """For `train` and `test`, and for their parts `validation` and `scored`."""
     unlabelled_recordings: int
     ungrouped_recordings: int
+    outdated_recordings: int
     untested_labels: tuple[str, ...]
     unvalidated_labels: tuple[str, ...]
 
@@ -67,6 +68,7 @@ class Protocol:
             },
             unlabelled_recordings=data.unlabelled_recordings,
             ungrouped_recordings=data.ungrouped_recordings,
+            outdated_recordings=data.recordings.features.outdated_recordings,
             untested_labels=absent(scored),
             unvalidated_labels=absent(validation),
         )
@@ -95,6 +97,8 @@ class Protocol:
             notes.append(
                 f"Recordings with no known {unit} left out: {self.ungrouped_recordings:,}."
             )
+        if self.outdated_recordings:
+            notes.append(f"Recordings of older settings left out: {self.outdated_recordings:,}.")
         if self.untested_labels:
             notes.append(
                 f"Trained on but not scored, for want of a second {unit} to test on: "
@@ -113,7 +117,7 @@ class Protocol:
 def split_table(data: Dataset, test: Mask) -> bytes:
     """Return a Parquet file with the group and the side of each recording that was used.
 
-    The keys of its speaker and its content identify those after the recording has gone.
+    The keys of its speaker, audio and features still identify it after it is renamed or deleted.
     """
     used = data.used
     sides = pa.DictionaryArray.from_arrays(test[used].astype(np.int8), ["train", "test"])
@@ -122,7 +126,8 @@ def split_table(data: Dataset, test: Mask) -> bytes:
         "group": data.groups.codes[used].astype(np.int32),
         "side": sides,
         "speaker_key": data.groups.speakers[used],
-        "content_key": data.recordings.digests[used],
+        "audio_key": data.recordings.audio_keys[used],
+        "feature_key": data.recordings.feature_keys[used],
     }
     sink = pa.BufferOutputStream()
     pq.write_table(pa.table(columns), sink, compression="zstd", store_schema=False)

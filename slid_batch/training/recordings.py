@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import unicodedata
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -14,6 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from slid_batch.corpus.labels import language_key
+from slid_batch.corpus.recordings import STRETCH
 from slid_batch.errors import SlidError
 from slid_batch.training.feature_files import (
     FeatureFile,
@@ -23,10 +25,12 @@ from slid_batch.training.feature_files import (
     read_columns,
     values_of,
 )
-from slid_batch.training.hashing import Keys, digests_of, keys_of
+from slid_batch.training.hashing import Keys, keys_of, keys_of_runs
 
 if TYPE_CHECKING:
     from distributed import Client
+
+log = logging.getLogger(__name__)
 
 _LABELS = ("language", "label", "speaker", "gender")
 _MOST_TASKS = 256
@@ -42,12 +46,15 @@ class Recordings:
     """File `n` holds the recordings from `file_bounds[n]` up to `file_bounds[n + 1]`."""
     ids: pa.ChunkedArray
     keys: Keys
-    """Of the ids."""
-    digests: Keys
-    """Of the features, so equal for byte-identical recordings."""
-    paths: Keys
-    """Of the audio files, so equal for the stretches and channels of one."""
+    """Hashes of the ids."""
+    file_keys: Keys
+    """Hashes of the audio files' bytes: equal for the stretches of a file and of its copies."""
+    audio_keys: Keys
+    """Equal for the same stretch of byte-identical files, whichever machine made the features."""
+    feature_keys: Keys
+    """Hashes of the features: equal for the same samples under other tags or in another format."""
     segments: Indices
+    """How many rows each recording has."""
     labels: dict[str, pd.Categorical]
     """`language`, `label`, `speaker` and `gender`, with sorted categories and one spelling each."""
 
@@ -67,7 +74,14 @@ class Recordings:
 
 
 def survey(features: FeatureSet, client: Client) -> Recordings:
-    """Read every file once, on the cluster."""
+    """Return the recordings of a feature set. The workers read each of its files once."""
+    if features.outdated_recordings:
+        log.warning(
+            "left out: %s recordings whose %s features were made with older settings. To include "
+            "them, run slid extract with their audio in place.",
+            f"{features.outdated_recordings:,}",
+            features.description.name,
+        )
     files, columns = features.files, features.description.columns
     step = max(_FEWEST_FILES_PER_TASK, len(files) // _MOST_TASKS)
     futures = [
@@ -81,8 +95,9 @@ def survey(features: FeatureSet, client: Client) -> Recordings:
         file_bounds=np.cumsum([0, *map(len, tables)]),
         ids=rows["recording_id"].cast(pa.large_string()),
         keys=rows["key"].to_numpy(),
-        digests=rows["digest"].to_numpy(),
-        paths=rows["path"].to_numpy(),
+        file_keys=rows["file_key"].to_numpy(),
+        audio_keys=rows["audio_key"].to_numpy(),
+        feature_keys=rows["feature_key"].to_numpy(),
         segments=rows["segments"].to_numpy(),
         labels={
             "language": _commonest_spellings(rows["language"], language_key),
@@ -125,15 +140,18 @@ def _survey_file(file: FeatureFile, columns: Sequence[str]) -> pa.Table:
     runs = pc.run_end_encode(rows["recording_id"].combine_chunks())
     ids, ends = runs.values, runs.run_ends.to_numpy().astype(np.intp)
     segments = np.diff(ends, prepend=0)
-    ledger = read_columns(file.ledger, ["recording_id", "path", *_LABELS])
-    labels = ledger.take(pc.index_in(ids, ledger["recording_id"]))
+    ledger = read_columns(file.ledger, ["recording_id", "digest", *STRETCH, *_LABELS])
+    ledger = ledger.take(pc.index_in(ids, ledger["recording_id"]))
+    stretch = (ledger[name].cast(pa.string()).fill_null("") for name in STRETCH)
+    audio = pc.binary_join_element_wise(ledger["digest"], *stretch, " ")
     return pa.table(
         {
             "recording_id": ids,
             "key": keys_of(ids.to_numpy(zero_copy_only=False)),
-            "digest": digests_of(values, ends - segments),
-            "path": keys_of(pc.coalesce(labels["path"], ids).to_numpy()),
+            "file_key": keys_of(ledger["digest"].to_numpy()),
+            "audio_key": keys_of(audio.to_numpy()),
+            "feature_key": keys_of_runs(values, ends - segments),
             "segments": segments,
-            **{label: labels[label].dictionary_encode() for label in _LABELS},
+            **{label: ledger[label].dictionary_encode() for label in _LABELS},
         }
     )

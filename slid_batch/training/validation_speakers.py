@@ -22,14 +22,15 @@ _SHARE_OF_HELD_OUT = 0.5
 def heard_in_training(data: Dataset, split: Location) -> Mask:
     """Return the recordings of everyone that the model with this `split` file was trained on.
 
-    Sides can change, and so can groups, ids and names. A person is therefore traced by any of a
-    recording's id, its content and its speaker's name then, to their name and their group now.
+    Sides, groups, ids and names can all change between two trainings. So a recording counts if its
+    id, audio, features or speaker were trained on, and then so do its speaker's and its group's.
     """
-    rows = read_columns(split, ["recording_id", "side", "speaker_key", "content_key"])
+    rows = read_columns(split, ["recording_id", "side", "speaker_key", "audio_key", "feature_key"])
     rows = rows.filter(pc.equal(rows["side"], "train"))
     recordings, speakers, groups = data.recordings, data.groups.speakers, data.groups.codes
     heard = pd.Index(recordings.keys).isin(keys_of(rows["recording_id"].to_numpy()))
-    heard |= pd.Index(recordings.digests).isin(rows["content_key"].to_numpy())
+    heard |= pd.Index(recordings.audio_keys).isin(rows["audio_key"].to_numpy())
+    heard |= pd.Index(recordings.feature_keys).isin(rows["feature_key"].to_numpy())
     names = np.union1d(rows["speaker_key"].to_numpy(), speakers[heard])
     heard |= pd.Index(speakers).isin(names[names != 0])
     return np.asarray(heard | np.isin(groups, groups[heard & (groups >= 0)]))

@@ -116,17 +116,19 @@ def test_a_new_language_does_not_hide_a_loss_on_the_old_ones():
     assert not comparison.is_no_worse
 
 
-@pytest.mark.parametrize("clue", ["id", "content", "name"])
+@pytest.mark.parametrize("clue", ["id", "audio", "features", "name"])
 def test_one_clue_is_enough_to_trace_a_speaker_who_was_trained_on(out, client, clue):
     """Each speaker keeps one link to the past, on a recording that has lost its label."""
     links, others = (FIRST[n::2].copy() for n in (0, 1))
     was_trained = links["recording_id"].isin(next(sides(out, 1))).to_numpy()
     links["language"], others["recording_id"] = None, "new " + others["recording_id"]
+    links["digest"] = links["recording_id"] + ("" if clue == "audio" else " edited")
+    others["digest"] = others["recording_id"]
     links["recording_id"] += "" if clue == "id" else " moved"
     rows = pd.concat([links, others])
     rows["speaker"] += "" if clue == "name" else " renamed"
     values = VALUES[rows.index] + np.float32(1)
-    if clue == "content":
+    if clue == "features":
         values[: len(links)] = VALUES[links.index]
     fresh = write_features(out.parent / "fresh", rows, np.concatenate(values))
     split = Location.parse(out / "models/nightly/versions/1/split.parquet")

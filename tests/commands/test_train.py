@@ -1,5 +1,7 @@
 import json
 import os
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -38,14 +40,51 @@ def test_the_strongest_set_is_the_default_and_its_lists_are_no_features(out, cli
     assert train(out, model="nb", features="mfcc44", client=client).protocol.features == "mfcc44"
 
 
-def test_byte_identical_recordings_stay_together(tmp_path, client):
-    copies = RECORDINGS.assign(recording_id="copy of " + RECORDINGS["recording_id"])
-    write_features(tmp_path, pd.concat([RECORDINGS, copies]), np.tile(planted(RECORDINGS), (2, 1)))
-    best = train(tmp_path, model="nb", group_by="recording", client=client).best
+@pytest.mark.parametrize("same", ["bytes", "features"])
+def test_copies_of_a_recording_stay_together(tmp_path, client, same):
+    """Two machines round neural features differently, and a new tag changes only the bytes."""
+    ids, values = RECORDINGS["recording_id"], planted(RECORDINGS)
+    rows = pd.concat([RECORDINGS, RECORDINGS.assign(recording_id="copy of " + ids)])
+    if same == "bytes":
+        rows["digest"] = [*ids, *ids]
+    rows["speaker"] = rows["recording_id"]
+    write_features(tmp_path, rows, np.concatenate([values, values + 1e-5 * (same == "bytes")]))
+    best = train(tmp_path, model="nb", client=client).best
     split = pd.read_parquet(Path(best.folder) / "versions" / "1" / "split.parquet")
     originals = split.groupby(split["recording_id"].str.removeprefix("copy of "))
     assert originals["side"].nunique().max() == 1
     assert split["group"].nunique() == len(RECORDINGS)
+
+
+def test_stretches_of_one_file_are_no_copies_and_older_rows_are_counted(tmp_path, client, caplog):
+    corpus, out = tmp_path / "list.csv", tmp_path / "out"
+    write_voice(tmp_path / "long.wav", 12)
+    write_voice(tmp_path / "gone.wav", 2)
+    lines = ["id,path,offset,duration,language,speaker"]
+    lines += [f"{n},long.wav,{2 * n},2,{['de', 'it'][n % 2]},{n}" for n in range(6)]
+    corpus.write_text("\n".join([*lines, "gone,gone.wav,0,2,de,gone"]))
+    slid_batch.extract(corpus, out, client=client)
+    corpus.write_text("\n".join(lines))
+    config = {"slicing": {"seconds": 1.5}}
+    slid_batch.extract(corpus, out, keep_missing=True, config=config, client=client)
+    summary = train(out, model="nb", client=client)
+    assert summary.protocol.counts["train"].groups + summary.protocol.counts["test"].groups == 6
+    assert summary.protocol.outdated_recordings == 1
+    assert "older settings left out: 1." in str(summary)
+    assert "whose mfcc44 features were made with older settings" in caplog.text
+
+
+def test_a_classical_model_is_saved_and_loaded_without_importing_torch(out, client):
+    folder = train(out, model="nb", client=client).best.folder
+    script = f"""
+import sys
+import slid_batch.training.trainer
+from slid_batch.storage import Location
+from slid_batch.training.model_folder import dump_weights, load_model
+dump_weights(load_model(Location.parse({folder!r})).estimator)
+assert "torch" not in sys.modules and None not in sys.modules.values()
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)
 
 
 @pytest.mark.parametrize(("target", "expected"), [("language", "yue"), ("label", "Zürich")])

@@ -39,7 +39,10 @@ def planted(recordings, *, segments=2, columns=12, language=3.0, voice=0.3, seed
 
 
 def write_features(out, recordings, values, *, name="mfcc44", per_part=10_000, first_part=0):
-    """Add parts to `out`. Every recording has equally many rows of `values`, or sequences."""
+    """Add parts to `out`. Every recording has equally many rows of `values`, or sequences.
+
+    A column `digest` stands for the files' bytes. Without one, no two files are the same.
+    """
     store, segments = Store(Location.parse(out)), len(values) // len(recordings)
     for number, first in enumerate(range(0, len(recordings), per_part), first_part):
         own = recordings.iloc[first : first + per_part].assign(path=lambda rows: rows.recording_id)
@@ -49,7 +52,9 @@ def write_features(out, recordings, values, *, name="mfcc44", per_part=10_000, f
         table = Table(f"features/{name}", rows.schema, labelled, by_language=True)
         schema = ledger_table(name).schema
         ledger = pa.table({field.name: pa.nulls(len(own), field.type) for field in schema})
+        digests = labels["digest" if "digest" in own else "recording_id"]
         ledger = ledger.set_column(0, "recording_id", labels["recording_id"])
+        ledger = ledger.set_column(schema.get_field_index("digest"), "digest", digests)
         part = Part(name, f"20270101T000000000Z-0000-{number:06}", (), {"slicing": {"seconds": 4}})
         contents = [(table, rows)]
         draft = write_draft(

@@ -25,8 +25,9 @@ def dataset(rows, group_by=None, voices=None):
         file_bounds=None,
         ids=pa.chunked_array([rows["recording_id"].tolist()]),
         keys=keys_of(rows["recording_id"]),
-        digests=keys_of(rows.get("content", rows["recording_id"]).astype(str)),
-        paths=keys_of(rows.get("path", rows["recording_id"])),
+        file_keys=keys_of(rows.get("path", rows["recording_id"])),
+        audio_keys=keys_of(rows.get("content", rows["recording_id"]).astype(str)),
+        feature_keys=keys_of(rows["recording_id"]),
         segments=np.full(len(rows), 2),
         labels={label: pd.Categorical(rows[label]) for label in ("language", "speaker")},
     )
