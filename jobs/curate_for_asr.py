@@ -5,43 +5,22 @@ python jobs/curate_for_asr.py CORPUS OUT DEST [--format lhotse] [--languages de,
 
 import argparse
 import sys
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote, unquote
-
-import fsspec
 
 import slid_batch
-from slid_batch.corpus.labels import language_code
 
 CONFIG = Path(__file__).parents[1] / "conf" / "curate-for-asr.toml"
-PREFIX = "language="
 
 
 def curate(
     corpus: str, out: str, dest: str, format: str, languages: str | None, **options: Any
 ) -> None:
     print(slid_batch.run(corpus, out, **options))
-    heard = slid_batch.open_results(out).pandas("turns", ["language"])["language"].dropna()
-    # A language that has left the corpus is exported too, which empties its manifest.
-    chosen = {*heard.unique(), *exported_before(dest)}
-    if languages:  # German and de are one folder.
-        chosen = set(filter(None, map(language_code, languages.split(","))))
-    for language in sorted(chosen):
-        folder = f"{dest.rstrip('/')}/{PREFIX}{quote(language, safe='')}"
-        summary = slid_batch.export(out, folder, format=format, languages=[language], **options)
-        print(f"\n== {language} ==", summary, sep="\n")
-    if not chosen:
-        print("No turn has a language, so there is nothing to export.")
-
-
-def exported_before(dest: str) -> list[str]:
-    filesystem, path = fsspec.url_to_fs(dest)
-    with suppress(FileNotFoundError):
-        names = (each.rstrip("/").rpartition("/")[2] for each in filesystem.ls(path, detail=False))
-        return [unquote(name.removeprefix(PREFIX)) for name in names if name.startswith(PREFIX)]
-    return []
+    summary = slid_batch.export(
+        out, dest, format=format, languages=languages, per_language=True, **options
+    )
+    print(summary)
 
 
 def main() -> None:

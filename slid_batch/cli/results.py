@@ -72,6 +72,9 @@ def export(
             "could not name a segment's channel]",
         ),
     ] = None,
+    per_language: Annotated[
+        bool | None, typer.Option("--per-language", help="Write a folder for each language.")
+    ] = None,
     failure_budget: Annotated[
         float | None, option("SHARE", "Share of the files to cut that may fail.  [default: 0.05]")
     ] = None,

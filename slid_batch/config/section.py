@@ -26,6 +26,7 @@ def _model_name(value: object) -> object:
     return os.path.realpath(text) if is_path else text
 
 
+ANY_CASE = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
 COMMA_LIST = BeforeValidator(_names)
 ModelName = Annotated[str, Field(min_length=1), BeforeValidator(_model_name)]
 

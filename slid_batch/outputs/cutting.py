@@ -24,7 +24,7 @@ from slid_batch.engine.summary import RunSummary
 from slid_batch.engine.watch import Supervision, Watch
 from slid_batch.errors import DecodeError, SlidError
 from slid_batch.outputs.destination import PRIVATE
-from slid_batch.outputs.ids import safe_ids
+from slid_batch.outputs.ids import language_folders
 from slid_batch.stages.quality import track_of
 from slid_batch.storage import Location
 
@@ -36,6 +36,7 @@ Faults = dict[str, str]
 
 _CHANGED = "the file has changed since it was analysed; run again first"
 _SECONDS_PER_HOUR, _SECONDS_PER_PIECE = 2.0, 0.002
+_PIECE = ("target", "channel", "start", "end")
 _BLOCK = 60 * SAMPLE_RATE
 
 
@@ -45,11 +46,9 @@ class _Places(NamedTuple):
 
 
 def file_names(segments: pa.Table, folder: str) -> pa.ChunkedArray:
-    """Sort the pieces by language, and turns by recording too."""
-    language = segments["language"].fill_null("und")
-    is_code = pc.match_substring_regex(language, "^[a-z]{2,3}$")
+    """Return `folder/language/id.wav` for each segment, with a folder for a turn's recording."""
     steps = (
-        pc.if_else(is_code, language, safe_ids(language)),
+        language_folders(segments["language"]),
         pc.if_else(segments["turn_speaker"].is_valid(), segments["recording"], None),
         pc.binary_join_element_wise(segments["id"], "wav", "."),
     )
@@ -59,9 +58,9 @@ def file_names(segments: pa.Table, folder: str) -> pa.ChunkedArray:
 def plan_cuts(segments: pa.Table, ledger: pa.Table, corpus: Corpus) -> tuple[pa.Table, Faults]:
     """Return a row for each recording that is still as it was analysed, with lists of its pieces.
 
-    `segments` are as `Segments.describe` gives them, with each one's `file` in DEST.
+    `segments` are as `Segments.describe` gives them, with each one's `target` in DEST.
     """
-    lists = [(name, "list") for name in ("file", "channel", "start", "end")]
+    lists = [(name, "list") for name in _PIECE]
     work = segments.group_by(["recording_id", "file_duration"], use_threads=False)
     work = work.aggregate(lists)
 
@@ -93,7 +92,7 @@ def cut_audio(
     if not len(work):
         return {}
     hours = work["duration"].to_numpy() / 3600
-    pieces = pc.list_value_length(work["file_list"]).to_numpy()
+    pieces = pc.list_value_length(work["target_list"]).to_numpy()
     costs = hours * _SECONDS_PER_HOUR + pieces * _SECONDS_PER_PIECE
     staging = dest / PRIVATE / f"work-{uuid.uuid4().hex}"
     faults: Faults = {}
@@ -135,7 +134,7 @@ def _cut_recording(row: dict[str, Any], dest: Location, decoder: Decoder, watch:
     audio = decoder.whole_file(row, with_tracks=with_tracks)
     if decoder.digest != row["digest"]:
         raise DecodeError(_CHANGED)
-    pieces = (row[f"{name}_list"] for name in ("file", "channel", "start", "end"))
+    pieces = (row[f"{name}_list"] for name in _PIECE)
     for name, channel, start, end in zip(*pieces, strict=True):
         watch.allow(end - start, "stall")
         window = range(round(start * SAMPLE_RATE), round(end * SAMPLE_RATE))

@@ -3,7 +3,7 @@
 import os
 import posixpath
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager
 
 import filelock
@@ -20,9 +20,9 @@ _DRAFT = re.compile(r"(.*/)?\.[0-9a-f]{32}\.tmp")
 
 
 def refuse_bad_destination(
-    dest: Location, store: Store, paths: pa.ChunkedArray, files: Sequence[str]
+    dest: Location, store: Store, paths: pa.ChunkedArray, files: Collection[str]
 ) -> None:
-    """`paths` are those of the corpus's recordings, and `files` what the export would write."""
+    """`paths` are those of the corpus's recordings, and `files` the names of the format's files."""
     if dest.fs.isfile(dest.path):
         raise UsageError(f"{dest} is a file. DEST must be a folder.")
     tables = {table.folder.split("/")[0] for tables in CATALOGUE.values() for table in tables}
@@ -31,12 +31,12 @@ def refuse_bad_destination(
     )
     if str(dest) == str(store.root) or any(_lies_in(dest, each) for each in own_folders):
         raise UsageError(f"{dest} is where results are kept. Choose another DEST.")
-    corpus = store.state().get("corpus")
+    corpus = store.state().get("corpus", "")
     # A listing of the corpus skips OUT, should OUT lie inside it.
     is_skipped = _lies_in(dest, store.root) and _lies_in(store.root, corpus)
     is_in_corpus = _lies_in(dest, corpus) and not is_skipped
     # An earlier export may have become the corpus, with the user's transcripts in it.
-    is_manifest = any(str(dest / file) == corpus for file in files)
+    is_manifest = _lies_in(corpus, dest) and posixpath.basename(corpus) in files
     if (
         is_in_corpus
         or is_manifest
@@ -48,8 +48,8 @@ def refuse_bad_destination(
         )
 
 
-def _lies_in(place: Location, folder: Location | str | None) -> bool:
-    return folder is not None and f"{place}/".startswith(f"{str(folder).rstrip('/')}/")
+def _lies_in(place: Location | str, folder: Location | str) -> bool:
+    return bool(folder) and f"{place}/".startswith(f"{str(folder).rstrip('/')}/")
 
 
 @contextmanager
@@ -67,15 +67,16 @@ def replacing(dest: Location, format_name: str, files: set[str]) -> Iterator[Non
         folders = {folder for file in claimed for folder in _parents(file)}
         _refuse_links(dest, folders)
         present = _list(dest, {file.partition("/")[0] for file in claimed})
-        if foreign := (present & files) - earlier | (present & folders):
+        if foreign := ((present & files) - earlier) | (present & folders):
             raise UsageError(
                 f"{dest / min(foreign)} is in the way, and no export wrote it. "
                 "Move it, or choose another DEST."
             )
-        ours = present & earlier | files
+        ours = (present & earlier) | files
         _write_list(record, ours)
         yield
-        for file in ours - files | set(filter(_DRAFT.fullmatch, {*present, *dest.names()})):
+        drafts = filter(_DRAFT.fullmatch, {*present, *dest.names()})  # Left by a killed export.
+        for file in (ours - files).union(drafts):
             (dest / file).remove()
         emptied = {folder for file in ours - files for folder in _parents(file)}
         for folder in sorted(emptied, reverse=True):

@@ -27,3 +27,10 @@ def safe_ids(names: pa.ChunkedArray) -> pa.ChunkedArray:
     ]
     ids = pc.binary_join_element_wise(slugs.cast(pa.string()), pa.array(hashes, pa.string()), "-")
     return pc.ascii_ltrim(ids, "-").take(pc.index_in(names, distinct))
+
+
+def language_folders(languages: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Return a folder name for each language: its code, `und` for none, or else a safe id."""
+    languages = languages.fill_null("und")
+    is_code = pc.match_substring_regex(languages, "^[a-z]{2,3}$")
+    return pc.if_else(is_code, languages, safe_ids(languages))

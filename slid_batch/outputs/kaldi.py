@@ -11,6 +11,7 @@ from slid_batch.audio.formats import HEADERLESS
 from slid_batch.audio.samples import SAMPLE_RATE
 from slid_batch.corpus.recordings import extension_of
 from slid_batch.outputs.carried import transcripts, with_carried
+from slid_batch.outputs.headers import are_plain_wav
 from slid_batch.outputs.ids import safe_ids
 from slid_batch.outputs.writing import (
     first_of_each,
@@ -75,24 +76,35 @@ def _utterances(segments: pa.Table) -> pa.Table:
 
 
 def _write_recordings(segments: pa.Table, targets: dict[str, Location]) -> None:
-    columns = ["track", "path", "sample_rate", "channels", "channel"]
-    recordings = first_of_each(segments.select([*columns, "file_duration"]), "track")
+    columns = ["track", "path", "sample_rate", "channel"]
+    recordings = first_of_each(segments.select([*columns, "channels", "file_duration"]), "track")
     recordings = recordings.sort_by("track")
+    recordings = recordings.append_column("is_readable", _are_readable(recordings))
     with targets["wav.scp"].create() as file:
-        for rows in row_batches(recordings, columns):
+        for rows in row_batches(recordings, [*columns, "is_readable"]):
             file.write("".join(f"{name} {_source(*row)}\n" for name, *row in rows).encode())
     write_lines(targets["reco2dur"], recordings, ["track", "file_duration"], "{} {}")
     sources = recordings.select(["track", "path", "channel"])
     write_csv(targets["kaldi-ids.csv"], sources.rename_columns({"track": "id"}))
 
 
-def _source(path: str, rate: int, channels: int, channel: int | None) -> str:
+def _are_readable(recordings: pa.Table) -> pa.Array:
+    """Return which files Kaldi reads as they are: mono 16-bit WAV at 16 kHz."""
+    is_readable = (
+        (recordings["sample_rate"].to_numpy() == SAMPLE_RATE)
+        & (recordings["channels"].to_numpy() == 1)
+        & np.asarray(pc.ends_with(recordings["path"], ".wav", ignore_case=True), bool)
+    )
+    is_readable[is_readable] = are_plain_wav(recordings["path"].filter(is_readable).to_pylist())
+    return pa.array(is_readable)
+
+
+def _source(path: str, rate: int, channel: int | None, is_readable: bool) -> str:
     """Return the path of a file that Kaldi reads as it is, else a command that converts it."""
-    extension = extension_of(path)
-    if (extension, rate, channels) == ("wav", SAMPLE_RATE, 1):
+    if is_readable:
         return path
     reading = ""
-    if raw := HEADERLESS.get(extension):
+    if raw := HEADERLESS.get(extension_of(path)):
         reading = f"-f {raw.demuxer} " + (f"-sample_rate {rate} " if raw.sample_rate else "")
     mixing = "-ac 1" if channel is None else f"-af 'pan=mono|c0=c{channel}'"
     return (

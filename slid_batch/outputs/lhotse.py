@@ -2,26 +2,22 @@
 
 import gzip
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
 from slid_batch.corpus.sheets import columns_of
 from slid_batch.outputs.carried import carried_columns, transcripts
+from slid_batch.outputs.headers import OPUS_RATES, opus_rates
 from slid_batch.outputs.writing import first_of_each, write_json_lines
 from slid_batch.storage import Location
 
 FILES = ("recordings.jsonl.gz", "supervisions.jsonl.gz")
 
-_OPUS_RATES = (8_000, 12_000, 16_000, 24_000, 48_000)
 _OGG_NAME = r"(?i)\.(opus|ogg|oga)$"
-_HEADER_BYTES = 64
-_READERS = 16
 
 
 def write(segments: pa.Table, files: Sequence[Location]) -> None:
@@ -78,21 +74,6 @@ def _with_opus_rates(recordings: pa.Table) -> pa.Table:
     """Opus decodes at 48 kHz for us, but for Lhotse at the rate in its header."""
     rates = recordings["sample_rate"].to_numpy().copy()
     is_ogg = np.asarray(pc.match_substring_regex(recordings["path"], _OGG_NAME))
-    rows = np.flatnonzero(is_ogg & (rates == _OPUS_RATES[-1]))
-
-    def read(share: NDArray[np.intp]) -> None:
-        rates[share] = [_opus_rate(path) for path in recordings["path"].take(share).to_pylist()]
-
-    with ThreadPoolExecutor(_READERS) as pool:
-        list(pool.map(read, np.array_split(rows, _READERS)))
+    rows = np.flatnonzero(is_ogg & (rates == OPUS_RATES[-1]))
+    rates[rows] = opus_rates(recordings["path"].take(rows).to_pylist())
     return recordings.drop_columns("sample_rate").append_column("sample_rate", pa.array(rates))
-
-
-def _opus_rate(path: str) -> int:
-    try:
-        with Location.parse(path).open() as file:
-            _, is_opus, header = file.read(_HEADER_BYTES).partition(b"OpusHead")
-    except OSError:  # The corpus need not be at hand; Lhotse will name the file if it is gone.
-        return _OPUS_RATES[-1]
-    stated = int.from_bytes(header[4:8], "little")
-    return next((rate for rate in _OPUS_RATES if is_opus and stated <= rate), _OPUS_RATES[-1])

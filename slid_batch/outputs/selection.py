@@ -5,11 +5,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from slid_batch.audio.samples import SAMPLE_RATE
+from slid_batch.config.export import ExportSettings
 from slid_batch.corpus.labels import spoken_key
 from slid_batch.corpus.recordings import map_distinct
 from slid_batch.engine.store import Store
 from slid_batch.errors import UsageError
-from slid_batch.outputs.criteria import Criteria
 from slid_batch.outputs.segments import Segments
 from slid_batch.outputs.summary import ExportSummary
 from slid_batch.outputs.trimming import cut_at_pauses, remove_overlap
@@ -24,9 +24,9 @@ _USABLE = ("ok", "damaged")
 _LEAST_SHARE_IN_SPAN = 0.8
 
 
-def select(store: Store, criteria: Criteria, summary: ExportSummary) -> Segments:
+def select(store: Store, criteria: ExportSettings, summary: ExportSummary) -> Segments:
     """Each second that is dropped counts under the first reason that applies."""
-    recordings, rows = _turns(store) if criteria.by_turn else _whole_recordings(store)
+    recordings, rows = _turns(store) if criteria.by == "turn" else _whole_recordings(store)
     unusable = recordings.filter(~pc.field("status").isin(_USABLE))["status"].value_counts()
     summary.skipped_recordings = {each["values"]: each["counts"] for each in unusable.to_pylist()}
     segments = Segments(recordings, rows, summary)
@@ -35,7 +35,7 @@ def select(store: Store, criteria: Criteria, summary: ExportSummary) -> Segments
         otherwise="no speech, or too short",
     )
     segments.keep(segments.lengths > 0, otherwise="empty")
-    if criteria.removes_overlap:
+    if criteria.overlap == "remove":
         # First, because a voice that is filtered out can still be heard.
         segments.replace(remove_overlap(segments.ranges), lost="overlapping speech")
     _add_languages(store, segments, criteria)
@@ -50,7 +50,10 @@ def select(store: Store, criteria: Criteria, summary: ExportSummary) -> Segments
 
 
 def _owned(rows: pa.Table, recordings: pa.Table) -> pa.Table:
-    """Put `owner` in place of `recording_id`. A run may have added rows since the ledger's."""
+    """Replace `recording_id` by `owner`, its row in `recordings`.
+
+    Rows without one are dropped: a run may have added them since the ledger was read.
+    """
     owners = pc.index_in(rows["recording_id"], recordings["recording_id"])
     rows = rows.drop_columns("recording_id").append_column("owner", owners)
     return rows.filter(owners.is_valid()) if owners.null_count else rows
@@ -63,7 +66,7 @@ def _turns(store: Store) -> tuple[pa.Table, pa.Table]:
 
 
 def fullest_stage(store: Store) -> str:
-    """Return the stage that knows the most recordings, and of those the one that knows best."""
+    """Return the stage with the most recordings. In a tie, prefer one that detects speech."""
     stages = sorted(store.stages(), key=lambda name: (name != "identify", name != "speech", name))
     return max(stages or ["identify"], key=lambda s: sum(p.recordings for p in store.parts(s)))
 
@@ -81,8 +84,8 @@ def _whole_recordings(store: Store) -> tuple[pa.Table, pa.Table]:
     return recordings, pa.table({"owner": np.arange(count), "channel": channel, **times, **blanks})
 
 
-def _add_languages(store: Store, segments: Segments, criteria: Criteria) -> None:
-    """A segment with no verdict of its own takes its recording's, or a turn its span's."""
+def _add_languages(store: Store, segments: Segments, criteria: ExportSettings) -> None:
+    """Give a segment without a language of its own that of its recording, or of its span."""
     rows = segments.rows
     has_own = rows["confidence"].is_valid()
     if not rows["confidence"].null_count:
@@ -90,7 +93,7 @@ def _add_languages(store: Store, segments: Segments, criteria: Criteria) -> None
     verdicts = _owned(read_table(store, LANGUAGES)[1], segments.recordings)
     if len(verdicts) or pc.any(has_own).as_py():
         found = verdicts.select(_VERDICT).take(pc.index_in(rows["owner"], verdicts["owner"]))
-        if criteria.by_turn:
+        if criteria.by == "turn":
             found = _by_spans(store, segments, found)
         filled = {name: pc.if_else(has_own, rows[name], found[name]) for name in _VERDICT}
     elif criteria.filters_language:
@@ -109,7 +112,7 @@ def _add_languages(store: Store, segments: Segments, criteria: Criteria) -> None
 
 
 def _by_spans(store: Store, segments: Segments, verdicts: pa.Table) -> pa.Table:
-    """Where a recording has several languages, its own verdict says nothing of one turn."""
+    """In a recording of several languages, give each turn that of the span which holds it."""
     spans = _owned(read_table(store, SPANS)[1], segments.recordings)
     counts = spans.group_by("owner").aggregate([("language", "count_distinct")])
     mixed = counts.filter(pc.field("language_count_distinct") > 1)["owner"]
@@ -130,7 +133,7 @@ def _by_spans(store: Store, segments: Segments, verdicts: pa.Table) -> pa.Table:
     return pa.table({name: pc.if_else(is_mixed, found[name], verdicts[name]) for name in _VERDICT})
 
 
-def _filter_languages(segments: Segments, criteria: Criteria) -> None:
+def _filter_languages(segments: Segments, criteria: ExportSettings) -> None:
     if criteria.languages or criteria.agree_with_declared:
         segments.keep(segments.rows["language"].is_valid(), otherwise="language unknown")
     if criteria.languages:
@@ -154,7 +157,7 @@ def _filter_languages(segments: Segments, criteria: Criteria) -> None:
         segments.keep(agrees, otherwise="not the declared language")
 
 
-def _filter_quality(store: Store, segments: Segments, criteria: Criteria) -> None:
+def _filter_quality(store: Store, segments: Segments, criteria: ExportSettings) -> None:
     _, [measured] = store.read(QualityStage.name, [QUALITY])
     if len(segments.rows) and not len(measured):
         raise UsageError(
@@ -180,7 +183,9 @@ def _filter_quality(store: Store, segments: Segments, criteria: Criteria) -> Non
         segments.keep(is_clear, otherwise=f"signal-to-noise under {least:g} dB")
 
 
-def _limit_duration(store: Store, segments: Segments, criteria: Criteria, shortest: int) -> None:
+def _limit_duration(
+    store: Store, segments: Segments, criteria: ExportSettings, shortest: int
+) -> None:
     longest = int((criteria.max_duration or 0) * SAMPLE_RATE)
     if not (segments.lengths > longest).any():
         return

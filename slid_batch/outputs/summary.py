@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from slid_batch.outputs.destination import PRIVATE
+from slid_batch.outputs.durations import format_time
 
 _FAULTS_SHOWN = 5
 
@@ -43,14 +44,9 @@ class ExportSummary:
         ]
         if len(self.faults) > _FAULTS_SHOWN:
             lines.append(f"  All {len(self.faults):,} are in {PRIVATE}/{self.format}.json.")
-        return "\n".join([*lines, *self.notes, f"Written to {self.dest}: {', '.join(self.files)}"])
+        written = f"Written to {self.dest}: {', '.join(self.files) or 'nothing'}"
+        return "\n".join([*lines, *self.notes, written])
 
 
 def _count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
-def format_time(hours: float) -> str:
-    if hours >= 1:
-        return f"{hours:,.2f} h"
-    return f"{hours * 60:.1f} min" if hours * 60 >= 1 else f"{hours * 3600:.1f} s"

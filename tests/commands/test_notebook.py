@@ -25,7 +25,6 @@ def curated(tmp_path_factory, client):
     folder = tmp_path_factory.mktemp("curated")
     (folder / "calls").mkdir()
     shutil.copy(CALL, folder / "calls")
-    (folder / "dest/language=gone").mkdir(parents=True)
     places = [folder / name for name in ("calls", "out", "dest")]
     settings = (JOB.parents[1] / "conf/curate-for-asr.toml").read_text()
     (folder / "quick.toml").write_text(f'{settings}\n[identify]\nmodel = "base"')
@@ -36,7 +35,6 @@ def curated(tmp_path_factory, client):
 
 def test_each_curated_segment_is_one_speakers_in_its_folders_language(curated):
     truth = pd.read_csv(SAMPLE / "turns.csv").query("path == 'dialogues/en-it.opus'")
-    assert (curated / "dest/language=gone/manifest.jsonl").read_text() == ""
     for language, own in truth.groupby("language"):
         manifest = curated / f"dest/language={language}/manifest.jsonl"
         lines = [json.loads(line) for line in manifest.read_text().splitlines()]

@@ -11,6 +11,7 @@ import soundfile
 import slid_batch
 from slid_batch.corpus.reading import read_corpus
 from slid_batch.errors import FailureBudgetError, SlidError, UsageError
+from slid_batch.outputs import cutting
 from slid_batch.storage import Location
 from tests.helpers import slid, write_voice
 from tests.outputs.conftest import ODD
@@ -96,7 +97,7 @@ def test_a_file_that_kills_its_worker_costs_only_itself(out, tmp_path):
 
     class Brittle(WorkerPlugin):
         def setup(self, worker):
-            from slid_batch.outputs import cutting
+            from slid_batch.outputs import cutting  # The worker's own.
 
             cut = cutting._cut_recording
             cutting._cut_recording = lambda row, *rest: (
@@ -155,3 +156,28 @@ def test_whole_recordings_are_sorted_into_a_folder_for_each_language(out, tmp_pa
     slid_batch.export(out, tmp_path / "dest", format="audio", by="recording", client=client)
     rows = pieces(tmp_path / "dest")
     assert list(map(os.path.dirname, rows.path)) == ["audio/en", "audio/de", "audio/it"]
+
+
+def test_a_folder_for_each_language_takes_one_decoding_of_each_file(
+    out, tmp_path, client, monkeypatch
+):
+    dest, plans, cut_audio = tmp_path / "dest", [], cutting.cut_audio
+    monkeypatch.setattr(
+        cutting, "cut_audio", lambda work, *rest: plans.append(work) or cut_audio(work, *rest)
+    )
+    summary = slid_batch.export(out, dest, format="audio", per_language=True, client=client)
+    assert [len(work) for work in plans] == [3]  # The talk has three languages.
+    assert summary.files == [f"language={code}/" for code in ("de", "en", "it", "und")]
+    assert [len(pieces(dest / folder)) for folder in summary.files] == [1, 1, 3, 1]
+    for languages, left in (("it", ["language=it"]), ("fr", [])):
+        slid_batch.export(
+            out, dest, format="audio", languages=languages, per_language=True, client=client
+        )
+        assert [folder.name for folder in dest.glob("language=*")] == left
+
+
+def test_a_language_whose_audio_is_lost_gets_an_empty_list(out, tmp_path, client):
+    dest = tmp_path / "dest"
+    (tmp_path / "corpus/en/talk.wav").unlink()
+    slid_batch.export(out, dest, format="audio", per_language=True, failure_budget=1, client=client)
+    assert [len(pieces(dest / f"language={code}")) for code in ("de", "it")] == [0, 3]

@@ -131,3 +131,23 @@ def test_an_export_that_keeps_nothing_says_why(out, client, name):
     _, summary = export(out, client, format=name, languages="French", max_duration=5, min_snr=3)
     assert summary.segments == 0
     assert "Nothing is in french. Found: de, en, it." in str(summary)
+
+
+def test_kaldi_is_given_a_command_for_each_wav_that_it_cannot_read(tmp_path, client):
+    corpus, kinds = tmp_path / "corpus", ["PCM_16", "PCM_24", "FLOAT", "ULAW"]
+    corpus.mkdir()
+    for subtype in kinds:
+        soundfile.write(corpus / f"{subtype}.wav", np.zeros(9000), 16_000, subtype)
+    for container in ("NIST", "RF64"):
+        soundfile.write(corpus / f"{container}.wav", np.zeros(9000), 16_000, format=container)
+    (corpus / "cut.wav").write_bytes((corpus / "PCM_16.wav").read_bytes()[:9000])
+    dest, _ = export(write_results(corpus, tmp_path / "out", speech=[]), client, format="kaldi")
+    sources = [line.split(maxsplit=1)[1] for line in (dest / "wav.scp").read_text().splitlines()]
+    assert len(sources) == 7
+    assert [each for each in sources if not each.endswith("|")] == [str(corpus / "PCM_16.wav")]
+
+
+def test_references_can_be_split_by_language(out, client):
+    dest, _ = export(out, client, format="csv", per_language=True, min_confidence=0.5)
+    found = {file.parent.name: set(pd.read_csv(file).language) for file in dest.glob("*/*.csv")}
+    assert found == {f"language={code}": {code} for code in ("de", "en", "it")}

@@ -5,9 +5,9 @@ from typing import Any
 
 import jinja2
 
+from slid_batch.outputs.durations import format_time
 from slid_batch.outputs.report import charts
 from slid_batch.outputs.report.curves import curves_of
-from slid_batch.outputs.summary import format_time
 
 MARK = '<meta name="generator" content="slid-batch">'
 

@@ -10,10 +10,10 @@ from slid_batch import __version__
 from slid_batch.engine.stage import fingerprint_of
 from slid_batch.engine.store import Store
 from slid_batch.errors import SlidError
-from slid_batch.outputs.report import studies
+from slid_batch.outputs.durations import format_time
+from slid_batch.outputs.report import documents
 from slid_batch.outputs.report.clips import make_clip
 from slid_batch.outputs.report.page import MARK, render
-from slid_batch.outputs.summary import format_time
 from slid_batch.storage import Location
 
 _FINDINGS_VERSION = 1  # Raise it when `find` changes.
@@ -55,9 +55,9 @@ def write_report(store: Store, *, audio: bool, may_decode: bool = True) -> Repor
     page = render(
         findings,
         clips=clips,
-        models=studies.read_models(store.root, problems),
-        studies=studies.read_studies(store.root, problems),
-        runs=studies.read_runs(store, problems),
+        models=documents.read_models(store.root, problems),
+        studies=documents.read_studies(store.root, problems),
+        runs=documents.read_runs(store, problems),
         problems=problems,
         corpus=store.state().get("corpus", ""),
         now=datetime.now(UTC),
