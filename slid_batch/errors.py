@@ -25,5 +25,9 @@ class FailureBudgetError(SlidError):
         self.summary = summary
 
 
+class WriteError(SlidError, OSError):
+    """A disk or server refused a write."""
+
+
 class UploadInProgressError(OSError):
     """A file changed while it was read. It is left for the next run, and is no failure."""

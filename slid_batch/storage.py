@@ -22,7 +22,7 @@ from urllib.parse import parse_qsl, unquote_to_bytes
 import fsspec
 from fsspec.implementations.local import LocalFileSystem
 
-from slid_batch.errors import SlidError, UsageError
+from slid_batch.errors import SlidError, UsageError, WriteError
 
 PathOrUrl = str | os.PathLike[str]
 Item = TypeVar("Item")
@@ -55,23 +55,37 @@ def redact_message(text: str) -> str:
 
 
 def storage_faults() -> tuple[type[Exception], ...]:
-    """s3fs lets through botocore's own errors, such as those of a server that does not answer."""
-    botocore = sys.modules.get("botocore.exceptions")
-    return (OSError, botocore.BotoCoreError) if botocore else (OSError,)
+    """Return OSError, and the errors of their own clients that s3fs and HTTP let through."""
+    own = {"botocore.exceptions": "BotoCoreError", "aiohttp": "ClientError"}
+    return OSError, *(getattr(sys.modules.get(m), name, OSError) for m, name in own.items())
 
 
 @contextmanager
 def naming_faults(action: str, place: Location) -> Iterator[None]:
-    """A server's error seldom says what was asked of it."""
+    """Turn a fault of the storage into a message that says what was asked of it, and where."""
     try:
         yield
+    except SlidError:
+        raise
     except storage_faults() as error:
         kind = UsageError if isinstance(error, FileNotFoundError) else SlidError
         raise kind(redact_message(f"cannot {action} {place}: {error}")) from error
 
 
+@contextmanager
+def _naming_refusal(target: Location) -> Iterator[None]:
+    """Like `naming_faults`, but the error is still an OSError, for callers that can go on."""
+    try:
+        yield
+    except (SlidError, FileNotFoundError):
+        raise
+    except storage_faults() as error:
+        cause = getattr(error, "strerror", None) or error
+        raise WriteError(redact_message(f"cannot write {target}: {cause}")) from None
+
+
 def _web_credentials(url: str) -> dict[str, object]:
-    """Return them as the file system's options. In a path they would be written down."""
+    """Return a URL's credentials as options of the file system, which are never stored."""
     options: dict[str, object] = {}
     if user := _USER_AND_PASSWORD.search(url):
         name, _, password = user[0].removesuffix("@").partition(":")
@@ -128,6 +142,10 @@ class Location:
         return isinstance(self.fs, LocalFileSystem)
 
     @property
+    def is_web(self) -> bool:
+        return self.path.startswith(("http://", "https://"))
+
+    @property
     def is_object_store(self) -> bool:
         protocols = self.fs.protocol
         return not _OBJECT_STORES.isdisjoint(
@@ -147,6 +165,8 @@ class Location:
 
     def names(self) -> list[str]:
         """Return the names in this folder, sorted; none if there is no such folder."""
+        if self.is_web:  # fsspec would take the links of any page for a listing.
+            raise UsageError(f"{self} is on a web server, whose folders cannot be listed.")
         try:
             paths = self.fs.ls(self.path, detail=False)
         except FileNotFoundError:
@@ -189,7 +209,8 @@ class Location:
                 yield file
             return
         with tempfile.TemporaryFile(dir=scratch, prefix="slid-") as copy:
-            with self.open() as file:
+            # In one stream, since not every web server can send a range.
+            with self.fs.open(self.path, block_size=0) if self.is_web else self.open() as file:
                 shutil.copyfileobj(file, copy)
             copy.seek(0)
             yield copy
@@ -204,11 +225,18 @@ class Location:
     @contextmanager
     def create(self) -> Iterator[BinaryIO]:
         """Open a file that appears under this name whole, or not at all."""
-        if self.is_object_store:
-            with tempfile.SpooledTemporaryFile(_MOST_IN_MEMORY) as spool:
-                yield cast(BinaryIO, spool)
-                self._upload(cast(BinaryIO, spool))
-            return
+        opening = self._create_by_upload if self.is_object_store else self._create_by_renaming
+        with _naming_refusal(self), opening() as file:
+            yield file
+
+    @contextmanager
+    def _create_by_upload(self) -> Iterator[BinaryIO]:
+        with tempfile.SpooledTemporaryFile(_MOST_IN_MEMORY) as spool:
+            yield cast(BinaryIO, spool)
+            self._upload(cast(BinaryIO, spool))
+
+    @contextmanager
+    def _create_by_renaming(self) -> Iterator[BinaryIO]:
         self.fs.makedirs(self.parent.path, exist_ok=True)
         draft = self.parent / f".{uuid.uuid4().hex}.tmp"
         try:
@@ -242,16 +270,17 @@ class Location:
             file.write(content)
 
     def move_to(self, target: Location) -> None:
-        if self.is_object_store:
-            self.fs.cp_file(self.path, target.path)
-            self.fs.rm_file(self.path)
-            return
-        self.fs.makedirs(target.parent.path, exist_ok=True)
-        (os.replace if self.is_local else self.fs.mv)(self.path, target.path)
+        with _naming_refusal(target):
+            if self.is_object_store:
+                self.fs.cp_file(self.path, target.path)
+                self.remove()
+                return
+            self.fs.makedirs(target.parent.path, exist_ok=True)
+            (os.replace if self.is_local else self.fs.mv)(self.path, target.path)
 
     def remove(self) -> None:
         """Remove this file, if it is there."""
-        with suppress(FileNotFoundError):
+        with _naming_refusal(self), suppress(FileNotFoundError):
             self.fs.rm_file(self.path)
 
     def remove_if_empty(self) -> None:

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from importlib.resources import files
 from importlib.resources.abc import Traversable
 
-from slid_batch.errors import SlidError, UsageError
-from slid_batch.storage import Location, PathOrUrl, redact
+from slid_batch.errors import UsageError
+from slid_batch.storage import Location, PathOrUrl, naming_faults
 
 
 def sample(directory: PathOrUrl) -> str:
@@ -15,7 +15,7 @@ def sample(directory: PathOrUrl) -> str:
     If one has other content, nothing is written.
     """
     folder = Location.parse(directory)
-    try:
+    with naming_faults("write the sample into", folder):
         missing = [
             (file, content)
             for file, content in _copies(files("slid_batch") / "sample_corpus", folder)
@@ -23,8 +23,6 @@ def sample(directory: PathOrUrl) -> str:
         ]
         for file, content in missing:
             file.write_bytes(content)
-    except OSError as error:
-        raise SlidError(redact(f"cannot write the sample into {folder}: {error}")) from error
     return str(folder / "manifest.csv")
 
 

@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from slid_batch.audio.formats import EXTENSIONS
+from slid_batch.corpus import web
 from slid_batch.corpus.layout import FIELDS, Layout
 from slid_batch.corpus.recordings import Corpus, FileInfo, as_utf8, info_columns, tabulate
 from slid_batch.errors import UsageError
@@ -21,7 +22,16 @@ Listing = dict[str, FileInfo | None]
 
 _SYSTEM_FOLDERS = {"__macosx", "$recycle.bin", "system volume information", "@eadir", "#recycle"}
 # Each file system has its own name for what changes when a file's content does.
-_STAMPS = ("ETag", "etag", "generation", "mtime", "last_modified", "modify", "created")
+_STAMPS = (
+    "ETag",
+    "etag",
+    "generation",
+    "mtime",
+    "last_modified",
+    "modify",
+    "created",
+    "Last-Modified",
+)
 _TIMES = ("mtime", "LastModified", "last_modified", "created")
 
 
@@ -123,7 +133,18 @@ def _local_files(root: Location, skip: Location) -> Iterator[tuple[str, FileInfo
 
 
 def _is_listed(folder: str, root: Location) -> bool:
-    return not any(map(_is_litter, os.path.relpath(folder, root.path).split("/")))  # Also "..".
+    """Whether the walk reaches `folder` without a link. A step of `..` counts as litter too."""
+    return not any(map(_is_litter, os.path.relpath(folder, root.path).split("/")))
+
+
+def file_info(file: Location) -> FileInfo | None:
+    """Ask about one file, wherever it is. Return None if it is not there."""
+    if file.is_local:
+        return local_info(file.path)
+    try:
+        return remote_info(web.describe(file) if file.is_web else file.fs.info(file.path))
+    except FileNotFoundError:
+        return None
 
 
 def local_info(path: str) -> FileInfo | None:

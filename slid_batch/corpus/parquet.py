@@ -13,7 +13,8 @@ from slid_batch.storage import Location
 def read_parquet(file: Location) -> Sheet:
     """Columns of bytes, such as embedded audio, are not read."""
     try:
-        with file.open() as content:
+        # Parquet is read from its end, and not every web server can send a range.
+        with file.fetched(0) if file.is_web else file.open() as content:
             reader = pq.ParquetFile(content)
             wanted = [field.name for field in reader.schema_arrow if not _has_bytes(field.type)]
             table = reader.read([name for name in wanted if name != "__index_level_0__"])

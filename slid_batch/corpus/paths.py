@@ -1,4 +1,4 @@
-"""From the paths in a manifest to its files. Each folder is worked out once, and asked once."""
+"""From the paths in a manifest to its files. Each folder is resolved and listed only once."""
 
 import os
 import posixpath
@@ -9,8 +9,9 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from slid_batch.corpus.folder import local_info, remote_info
-from slid_batch.corpus.recordings import FileInfo, as_utf8, info_columns
+from slid_batch.corpus import web
+from slid_batch.corpus.folder import file_info, local_info, remote_info
+from slid_batch.corpus.recordings import FileInfo, as_utf8, info_columns, map_distinct
 from slid_batch.corpus.sheets import Sheet, batches
 from slid_batch.storage import Location, redact
 
@@ -56,7 +57,8 @@ def find_files(
     Relative paths start at `base`, and names at `root`. `listing` has files that are known.
     """
     distinct = typed.unique()
-    halves = pc.split_pattern(_slashed(distinct), "/", max_splits=1, reverse=True)
+    literal = map_distinct(web.escaped, distinct) if base.is_web else distinct
+    halves = pc.split_pattern(_slashed(literal), "/", max_splits=1, reverse=True)
     is_bare = pc.equal(pc.list_value_length(halves), 1)
     head, tail = (
         pc.list_element(pc.list_slice(halves, 0, 2, return_fixed_size_list=True), index)
@@ -78,19 +80,24 @@ def find_files(
 
     listed = cache(_list_folder)
 
-    def look_up(index: int, last: str) -> FileInfo | None:
+    def look_up(file: tuple[int, str]) -> FileInfo | None:
+        index, last = file
         folder, path = folders[index], prefixes[index] + last
         if folder.fs is root.fs and path in listing:
             return listing[path]
-        return local_info(path) if is_local[index] else listed(folder).get(path)
+        if is_local[index]:
+            return local_info(path)
+        return file_info(folder / last) if folder.is_web else listed(folder).get(path)
 
     is_local = [folder.is_local for folder in folders]
-    infos = map(look_up, heads.indices.to_pylist(), lasts.to_pylist())
+    # A web server takes a request for each file, so those go side by side.
+    apply = next((folder.map for folder in folders if folder.is_web), map)
+    wanted = zip(heads.indices.to_pylist(), lasts.to_pylist(), strict=True)
     columns = {
         "name": joined([as_utf8(name) for name, _ in resolved], pa.string()),
         "path": joined(shown, pa.string()),
         "location": joined(located, pa.binary()),
-        **info_columns(batches(infos)),
+        **info_columns(list(apply(look_up, batch)) for batch in batches(wanted)),
     }
     files = pa.table(columns)
     return files if len(files) == len(typed) else files.take(pc.index_in(typed, distinct))
@@ -107,8 +114,11 @@ def _slash_after(path: str) -> str:
 def _resolve(typed: str, root: Location, base: Location) -> tuple[str, Location]:
     """Return what the names in a folder begin with, and the folder."""
     if "://" in typed:
-        folder = Location.parse(typed)
+        folder = web.parse_url(typed, root)
         outside_name = str(folder)
+    elif base.is_web:
+        outside_name = posixpath.normpath(typed)
+        folder = web.joined(base, outside_name)
     else:
         outside_name = posixpath.normpath(typed)
         folder = Location(root.fs, posixpath.normpath(posixpath.join(base.path, outside_name)))

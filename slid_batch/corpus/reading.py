@@ -10,7 +10,7 @@ from itertools import chain
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from slid_batch.corpus import common_voice, folder, kaldi, lhotse
+from slid_batch.corpus import common_voice, folder, kaldi, lhotse, web
 from slid_batch.corpus.delimited import read_delimited
 from slid_batch.corpus.folder import Listing
 from slid_batch.corpus.json_lines import read_entries, sheet_of
@@ -40,7 +40,7 @@ def read_corpus(location: Location, *, layout: str, out: Location) -> Corpus:
 
 @contextmanager
 def _without_garbage_collection() -> Iterator[None]:
-    """Rows hold no cycles, and searching millions of them for one takes as long as reading them."""
+    """Rows hold no reference cycles, and the collector's passes would double the time to read."""
     was_enabled = gc.isenabled()
     gc.disable()
     try:
@@ -69,9 +69,14 @@ def _check_spellings(corpus: Corpus) -> None:
 def _read(location: Location, layout: str, out: Location) -> Corpus:
     pattern = Layout(layout) if layout else None
     try:
-        info = location.fs.info(location.path)
+        info = web.describe(location) if location.is_web else location.fs.info(location.path)
     except (FileNotFoundError, NotADirectoryError):
         raise UsageError(f"{location} does not exist. Check the path, and its mount.") from None
+    if info.get("mimetype") == "text/html":
+        raise UsageError(
+            f"{location} is a web page, and a web server's folders cannot be listed. "
+            "Give the URL of a manifest or of one audio file."
+        )
     if info["type"] == "directory":
         if str(location) == str(out):
             raise UsageError(f"{out} is the corpus, which is only read. Choose another OUT.")
@@ -163,6 +168,8 @@ def _read_described(
 def _with_ancestors(root: Location) -> list[Location]:
     """A toolkit's relative paths start where its recipe ran, which is above its manifests."""
     bases = [root]
+    if root.is_web:
+        return bases
     while len(bases) <= _RECIPE_DEPTH and bases[-1].parent.path not in ("", bases[-1].path):
         bases.append(bases[-1].parent)
     return bases

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from slid_batch.audio.formats import typical_bytes_per_second
 from slid_batch.corpus.labels import gender_name, language_code, speaker_name
+from slid_batch.corpus.web import parse_url
 from slid_batch.storage import Location
 
 LABELS = ("path", "language", "label", "speaker", "gender")
@@ -55,7 +56,7 @@ def extension_of(path: str) -> str:
 def locate(corpus: Location, location: bytes) -> Location:
     """Return the file that a value of the `location` column stands for."""
     path = os.fsdecode(location)
-    return Location.parse(path) if "://" in path else Location(corpus.fs, path)
+    return parse_url(path, corpus) if "://" in path else Location(corpus.fs, path)
 
 
 def as_utf8(value: str) -> str:

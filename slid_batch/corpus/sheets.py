@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import codecs
 import gzip
 import io
 import re
@@ -24,7 +23,6 @@ Item = TypeVar("Item")
 PATH_NAMES = ("path", "audio_filepath", "audio_path", "file_path", "filepath")
 
 _BATCH_ROWS = 20_000
-_GZIP = b"\x1f\x8b"
 
 
 @dataclass(frozen=True)
@@ -96,16 +94,14 @@ def batches(items: Iterable[Item]) -> Iterator[list[Item]]:
 
 
 def read_lines(file: Location) -> Iterator[str]:
-    """Return the lines of a text file, packed or not, each with its own line end."""
+    """Return the lines of a UTF-8 file, which may be a `.gz`, each with its own line end."""
     content = file.read_bytes()
     try:
-        content = gzip.decompress(content) if content.startswith(_GZIP) else content
-        is_wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-        encoding = "utf-16" if is_wide else "utf-8-sig"
-        content.decode(encoding)
+        content = gzip.decompress(content) if file.name.lower().endswith(".gz") else content
+        content.decode()  # Checked as a whole, so that the error can name its line.
     except (EOFError, gzip.BadGzipFile, zlib.error) as error:
         raise UsageError(f"{file} is cut short or damaged ({error}). Write it again.") from None
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise UsageError(f"{file}, line {line}: not UTF-8. Save it as UTF-8.") from None
-    return io.TextIOWrapper(io.BytesIO(content), encoding, newline="")
+    return io.TextIOWrapper(io.BytesIO(content), "utf-8-sig", newline="")

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from itertools import chain
+from typing import BinaryIO
 
 from slid_batch.audio.source import Source
 from slid_batch.audio.wav import parse_wav
@@ -27,26 +27,29 @@ def are_plain_wav(paths: Sequence[str]) -> list[bool]:
 
 
 def _read_each(
-    paths: Sequence[str], read: Callable[[Source], Value], otherwise: Value
+    paths: Sequence[str], read: Callable[[BinaryIO], Value], otherwise: Value
 ) -> list[Value]:
     """A file that is out of reach gives `otherwise`: an export does not need the corpus at hand."""
 
     def read_one(path: str) -> Value:
-        with suppress(*storage_faults(), DecodeError), Location.parse(path).open() as file:
-            return read(Source(file))
-        return otherwise
+        try:
+            with Location.parse(path).open() as file:
+                return read(file)
+        except (*storage_faults(), DecodeError):
+            return otherwise
 
     with ThreadPoolExecutor(REMOTE_REQUESTS) as pool:
         return list(chain.from_iterable(pool.map(read_one, batch) for batch in batches(paths)))
 
 
-def _opus_rate(source: Source) -> int:
-    _, is_opus, header = source.read_at(0, _OPUS_HEADER_BYTES).partition(b"OpusHead")
+def _opus_rate(file: BinaryIO) -> int:
+    _, is_opus, header = file.read(_OPUS_HEADER_BYTES).partition(b"OpusHead")
     stated = int.from_bytes(header[4:8], "little")
     return next((rate for rate in OPUS_RATES if is_opus and stated <= rate), OPUS_RATES[-1])
 
 
-def _is_plain_wav(source: Source) -> bool:
+def _is_plain_wav(file: BinaryIO) -> bool:
+    source = Source(file)
     wav = parse_wav(source)
     if wav is None or wav.dtype != "<i2" or source.read_at(0, 4) != b"RIFF":
         return False

@@ -95,6 +95,7 @@ def test_manifests_as_people_save_them_read_alike(tmp_path, text):
     [
         (b"file,language\na.wav,de", "no header line with a column called 'path'"),
         (b"path,language\na.wav,de\n\xe9.wav,fr", "line 3: not UTF-8"),
+        ("path\na.wav".encode("utf-16"), "line 1: not UTF-8. Save it as UTF-8"),
         (b"path,language\na,b.wav,de", "line 2: 3 cells under 2 column names"),
         (b'path,text\na.wav,"oh\nb.wav,no\n', "line 2: a quote is not closed"),
         (b"path,language,Language\na.wav,de,fr", "two columns are called 'language'"),

@@ -107,3 +107,23 @@ def test_a_listing_that_fails_is_not_taken_for_an_empty_table(tmp_path, s3, corp
         slid_batch.extract(corpus, out, client=client)
     assert slid_batch.extract(corpus, out, client=client).kept_missing == 1
     assert_as_on_disk(out, tmp_path, client)
+
+
+@pytest.mark.parametrize(
+    ("method", "folder"),
+    [("PUT", "/.slid/staging/"), ("PUT", "/features/"), ("DELETE", "/staging/")],
+)
+def test_a_write_that_is_refused_in_mid_run_is_named(tmp_path, s3, corpus, client, method, folder):
+    out = f"{s3.bucket}/out"
+
+    def refuse_once_audio_is_read(asked, path):
+        has_begun = any(verb == "GET" and name.endswith(".wav") for verb, name in s3.requests)
+        return "deny" if has_begun and asked == method and folder in path else None
+
+    s3.fault = refuse_once_audio_is_read
+    with pytest.raises(slid_batch.SlidError, match=f"^cannot write {out}/") as caught:
+        slid_batch.extract(corpus, out, client=client)
+    assert os.environ["AWS_ACCESS_KEY_ID"] not in str(caught.value)
+    s3.fault = lambda *_: None
+    slid_batch.extract(corpus, out, client=client)
+    assert_as_on_disk(out, tmp_path, client)

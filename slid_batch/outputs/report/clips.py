@@ -9,16 +9,16 @@ from typing import Any
 import numpy as np
 
 from slid_batch.audio.samples import SAMPLE_RATE, Floats
-from slid_batch.corpus.folder import local_info, remote_info
+from slid_batch.corpus.folder import file_info
 from slid_batch.corpus.recordings import extension_of
 from slid_batch.corpus.stretches import stretch_of
 from slid_batch.errors import DecodeError
-from slid_batch.storage import Location
+from slid_batch.storage import Location, storage_faults
 
 _log = logging.getLogger(__name__)
 _BITS_PER_SECOND = 32_000
 _PEAK, _MOST_GAIN = 0.8, 30
-# All that precedes an excerpt is decoded, and this is the client.
+# The client has to decode all that precedes an excerpt.
 _LATEST_START_SECONDS = 20 * 60
 
 
@@ -40,9 +40,7 @@ def make_clip(wanted: Mapping[str, Any]) -> str | None:
 
     try:
         source = Location.parse(wanted["path"])
-        info = (
-            local_info(source.path) if source.is_local else remote_info(source.fs.info(source.path))
-        )
+        info = file_info(source)
         if not (info and wanted["file_version"].startswith(f"{info[0]}:{info[1]}:")):
             return None
         start, end, channel = wanted["start"], wanted["end"], wanted["channel"]
@@ -52,7 +50,8 @@ def make_clip(wanted: Mapping[str, Any]) -> str | None:
         }
         with source.open() as file, decode(file, at_least=end, **options) as whole:
             samples = stretch_of(whole, start, end - start, channel).samples[:]
-    except (OSError, DecodeError) as error:
+    # fsspec raises ValueError where a web server cannot send a range.
+    except (*storage_faults(), DecodeError, ValueError) as error:
         _log.debug("no excerpt of %s: %s", wanted["path"], error)
         return None
     return base64.b64encode(_as_mp3(samples)).decode()
