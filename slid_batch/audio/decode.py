@@ -64,7 +64,7 @@ def _until(blocks: Iterable[Floats], samples: float) -> Iterator[Floats]:
 
 
 def _mixed(blocks: Iterable[Block], tracks: int, damage: Damage) -> Iterator[tuple[Floats, int]]:
-    """Yield the downmix; or that and `tracks` channels as columns."""
+    """Yield the downmix and its rate. With `tracks`, each channel follows it as a column."""
     downmix = Downmix()
     for raw, rate in blocks:
         channels = [to_floats(channel, damage) for channel in raw]

@@ -1,4 +1,4 @@
-"""From PyAV's small frames to large blocks. An array for each frame would cost more than MP3."""
+"""From PyAV's small frames to large blocks. An array for each would outweigh the decoding."""
 
 from typing import cast
 

@@ -7,11 +7,12 @@ import pyarrow.compute as pc
 
 from slid_batch.engine.lock import current_holder
 from slid_batch.engine.run_folder import last_run
-from slid_batch.engine.store import Ledger, Store
+from slid_batch.engine.store import Store
 from slid_batch.engine.summary import RunSummary, StageSummary
 from slid_batch.storage import PathOrUrl
 
 _FAULTS_SHOWN = 10
+_FAULTY = ("failed", "deferred")
 
 
 @dataclass(frozen=True)
@@ -55,26 +56,26 @@ class Status:
 def status(out: PathOrUrl) -> Status:
     """Describe `out`. This only reads, so it is safe beside a run."""
     store = Store.existing(out)
-    ledgers = [store.ledger(stage) for stage in store.stages()]
+    stages = [StageSummary.read(store, stage) for stage in store.stages()]
+    faulty = [each.stage for each in stages if each.statuses.keys() & _FAULTY]
     holder, run = current_holder(store), last_run(store)
     if run and run.state == "running" and not holder:
         run.state = "interrupted"
     models = store.root / "models"
     return Status(
         corpus=store.state().get("corpus", "not recorded"),
-        stages=[StageSummary.of(ledger) for ledger in ledgers],
-        faults=_faults(ledgers),
+        stages=stages,
+        faults=_faults(store, faulty) if faulty else [],
         models=[name for name in models.names() if (models / name / "model.json").exists()],
         last_run=run,
     )
 
 
-def _faults(ledgers: list[Ledger]) -> list[Fault]:
-    if not ledgers:
-        return []
-    rows = pa.concat_tables(ledger.rows for ledger in ledgers)
+def _faults(store: Store, stages: list[str]) -> list[Fault]:
+    columns, is_faulty = ["recording_id", "status", "reason"], pc.field("status").isin(_FAULTY)
+    ledgers = (store.read(stage, (), ledger_columns=columns)[0] for stage in stages)
     groups = (
-        rows.filter(pc.field("status").isin(["failed", "deferred"]))
+        pa.concat_tables(ledger.rows.select(columns).filter(is_faulty) for ledger in ledgers)
         .group_by(["status", "reason"])
         .aggregate([("recording_id", "count_distinct"), ("recording_id", "min")])
         .select(["status", "reason", "recording_id_count_distinct", "recording_id_min"])

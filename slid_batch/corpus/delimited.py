@@ -19,7 +19,7 @@ _QUOTED = r'^"((?:[^"]|"")*)"$'
 _OPENING, _CLOSING = re.compile(r'"(?:[^"]|"")*'), re.compile(r'(?:[^"]|"")*"')
 
 FORMULA = r"\s*[=+\-@]|[\t\r]"
-"""How the cells begin that a spreadsheet would run. Our exports put an apostrophe before them."""
+"""The start of a cell that a spreadsheet would run. Our exports put an apostrophe before it."""
 
 _Row = tuple[int, list[str]]
 
@@ -27,7 +27,7 @@ _Row = tuple[int, list[str]]
 def read_delimited(file: Location, meaningful: Collection[str]) -> Sheet:
     """Read the rows below the header: the first line that names a column of paths.
 
-    Two columns may share a name, unless it is a `meaningful` one.
+    A name that repeats gets its column's number appended, or is refused if it is `meaningful`.
     """
     lines = read_lines(file)
     header_line, separator, header = _find_header(file, lines)

@@ -13,13 +13,13 @@ from slid_batch.errors import UsageError
 from slid_batch.storage import Location
 
 Entry = tuple[str, int, dict[str, Any]]
-"""An object, after its origin and number as a `Sheet` has them."""
+"""An object's origin and number, as in `Sheet.places`, and the object."""
 
 _TITLE_LINES = 5
 
 
 def read_entries(file: Location) -> Iterator[Entry]:
-    """Blank lines, comments, a title and a comma after an object make no difference."""
+    """Yield a file's objects, passing over blank lines, comments, a title and trailing commas."""
     lines, origin, has_begun = read_lines(file), f"{file}, line", False
     for number, line in enumerate(lines, start=1):
         text = line.strip("\ufeff\t\r\n ,")
@@ -86,6 +86,7 @@ def _merged(one: list[Any], other: list[Any], batch: list[Entry], name: str) -> 
 
 
 def array_of(values: Sequence[Any]) -> pa.Array:
+    """Keep the values' type if they share one. Nested ones become JSON, and mixed ones text."""
     kinds = set(map(type, values)) - {type(None)}
     if kinds & {list, dict}:
         return _as_json(values)

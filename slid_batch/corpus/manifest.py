@@ -30,7 +30,7 @@ NAMES = {
 }
 """What each column may be called. The first name that a manifest has counts."""
 
-# Under these names, manifests also hold dates and the like.
+# These columns may hold something else, such as dates. They count only if a cell can be read.
 _DOUBTFUL = {"start": seconds_in, "channel": channels_in}
 
 
@@ -43,8 +43,9 @@ def read_manifest(
     listing: Mapping[str, FileInfo | None],
     crops: bool = False,
 ) -> Corpus:
-    """Relative paths start at the first of `bases` that fits, and ids at the very first.
+    """Turn a sheet's rows into recordings, adding to `warnings`.
 
+    Relative paths start at the first of `bases` that holds them; ids always start at `bases[0]`.
     A duration selects a stretch where there is a column of offsets, or if the format `crops`.
     """
     if not len(sheet):
@@ -75,6 +76,7 @@ def read_manifest(
 def _own_names(
     location: Location, sheet: Sheet, crops: bool, warnings: list[str]
 ) -> dict[str, str]:
+    """Return, for each of `NAMES` that the sheet has, the name of its column there."""
     present = set(sheet.cells.column_names)
     for name in sorted(present & _DOUBTFUL.keys()):
         cells = sheet.cells[name]
@@ -95,9 +97,9 @@ def _own_names(
 
 
 def _name_recordings(sheet: Sheet, columns: dict[str, Any], warnings: list[str]) -> tuple[Any, Any]:
-    """Complete the ids in `columns`.
+    """Give each row in `columns` an id, and refuse one id for different audio.
 
-    Return which rows are no repeats, and for each row the first that has the same audio.
+    Return which rows are the first with their id, and for each row the first with its audio.
     """
     files, stretches = columns["name"], stretch_names(columns)
     audio = pc.binary_join_element_wise(files, stretches, "")
@@ -128,7 +130,10 @@ def _name_recordings(sheet: Sheet, columns: dict[str, Any], warnings: list[str])
 def _drop_disputed_words(
     sheet: Sheet, carried: dict[str, Any], audio_rows: Any, warnings: list[str]
 ) -> None:
-    """Rows that give one audio different words are likely stretches whose times we did not find."""
+    """Take the transcripts from rows that give the same audio different ones.
+
+    Such rows are likely stretches whose times stand under column names that we do not know.
+    """
     if (audio_rows == np.arange(len(audio_rows))).all():
         return
     words = [name for name, column in carried.items() if tells_words(name, column)]

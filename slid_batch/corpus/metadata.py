@@ -56,7 +56,7 @@ def save_metadata(out: Location, metadata: pa.Table | None, *, kept: Sequence[st
 
 
 def _stacked(tables: Sequence[pa.Table]) -> pa.Table:
-    """A column whose type has changed with the manifest becomes text."""
+    """Join the tables. A column whose type differs between them becomes text."""
     fields = {(field.name, field.type) for table in tables for field in table.schema}
     kinds = Counter(name for name, _ in fields)
     schemas = (
@@ -79,7 +79,7 @@ def read_metadata(out: Location) -> pa.Table | None:
 
 
 def metadata_of(out: Location, ledger: pa.Table) -> pa.Table | None:
-    """Return the columns for each row of a ledger.
+    """Return the manifest's columns, row for row with a ledger.
 
     They are null where a killed run left the row describing other audio than the manifest does.
     """

@@ -54,7 +54,7 @@ def find_files(
 ) -> pa.Table:
     """Return each row's `name`, `path`, `location` and `info_columns`.
 
-    Relative paths start at `base`, and names at `root`. `listing` has files that are known.
+    Relative paths start at `base`, and names at `root`. Files in `listing` are not asked for.
     """
     distinct = typed.unique()
     literal = map_distinct(web.escaped, distinct) if base.is_web else distinct
@@ -112,7 +112,7 @@ def _slash_after(path: str) -> str:
 
 
 def _resolve(typed: str, root: Location, base: Location) -> tuple[str, Location]:
-    """Return what the names in a folder begin with, and the folder."""
+    """Return the prefix of the names of a typed folder's files, and where that folder is."""
     if "://" in typed:
         folder = web.parse_url(typed, root)
         outside_name = str(folder)

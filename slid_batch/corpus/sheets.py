@@ -57,7 +57,7 @@ class Sheet:
         return Sheet(pa.table(columns_of(self.cells) | columns), self.places)
 
     def refuse(self, is_bad: Any, problem: str, values: Any = None) -> None:
-        """Name the first bad row, if there is one. Its entry in `values` fills `problem`'s gap."""
+        """Raise for the first bad row, if any. Its entry in `values` replaces `{}` in `problem`."""
         if (row := first_true(is_bad)) is not None:
             words = problem if values is None else problem.replace("{}", repr(values[row].as_py()))
             raise UsageError(f"{self.where(row)}: {words}")

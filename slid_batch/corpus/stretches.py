@@ -28,8 +28,8 @@ Allowance = Callable[[float, Literal["hang", "stall"], Location], None]
 class Decoder(ExitStack):
     """Keeps the last file open, so that neighbours in one file share one decoding.
 
-    `allow` is told the most seconds that each step could rightly take, what it is if it takes
-    longer, and the file.
+    Before each step, `allow` is given the most seconds that it may take, whether taking longer
+    means a hang or stalled storage, and the file.
     """
 
     def __init__(
@@ -42,7 +42,7 @@ class Decoder(ExitStack):
 
     def whole_file(self, row: Mapping[str, Any], *, with_tracks: bool) -> Audio:
         """Return the file of a row of the corpus. It can be read until the next call."""
-        # A neighbour may name a channel.
+        # Another stretch of this file may name a channel, and must not need a second decoding.
         with_tracks |= any(row[name] is not None for name in ("offset", "channel"))
         key = row["location"], with_tracks
         if self._last is None or self._last[0] != key:
@@ -129,7 +129,7 @@ def stretch_of(
 def shift_times(
     rows: pa.Table, recordings: pa.Table, *, into: Literal["file", "recording"]
 ) -> pa.Table:
-    """Stages count time from the recording's start, and tables from the file's."""
+    """Convert `start` and `end`: stages count from a recording's start, tables from its file's."""
     if all(recordings[name].null_count == len(recordings) for name in ("offset", "channel")):
         return rows
     owners = pc.index_in(rows["recording_id"], recordings["recording_id"])

@@ -21,7 +21,7 @@ class Format:
     write: Callable[[pa.Table, Sequence[Location]], None]
     """Takes the segments, and a location for each of `files`."""
     is_for_training: bool = True
-    """Then overlap is removed by default, and the audio can be cut."""
+    """If so, overlap is removed by default, and the audio can be cut."""
 
 
 def _write_rttm(segments: pa.Table, files: Sequence[Location]) -> None:

@@ -108,7 +108,7 @@ class Segments:
                 "duration": self.lengths / SAMPLE_RATE,
                 "speaker": pc.coalesce(own_speaker, declared_speaker),
                 "turn_speaker": rows["speaker"],
-                # A recording's gender does not say whose it is.
+                # A recording's declared gender may not be that of this turn's speaker.
                 "gender": pc.if_else(is_turn, None, self.of_recordings("gender")),
                 "language": rows["language"],
                 "confidence": pc.round(rows["confidence"], 6),

@@ -4,6 +4,7 @@ Both functions take the ranges of a whole corpus on one axis. They return the pi
 piece the row of the range that it came from.
 """
 
+import math
 from bisect import bisect_left, bisect_right
 from typing import NamedTuple
 
@@ -105,6 +106,6 @@ class _Pauses:
 
     def _even_cut(self, start: int, end: int) -> tuple[int, int]:
         self.forced_cuts += 1
-        pieces = -((start - end) // self._longest)
-        cut = start - (start - end) // pieces
+        pieces = math.ceil((end - start) / self._longest)
+        cut = start + math.ceil((end - start) / pieces)
         return cut, cut

@@ -1,6 +1,6 @@
-"""Time and memory of `slid export` and `slid report` on a million made-up turns, with no audio.
+"""The tables of docs/export.md and docs/report.md, on made-up turns with no audio.
 
-Run from the repository: python -m tests.benchmarks.export [RECORDINGS [FORMAT or report...]]
+python -m tests.benchmarks.export [TURNS]
 """
 
 import os
@@ -11,13 +11,15 @@ import time
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
-TURNS = 1_000_000
+from tests.benchmarks.timing import show
+
+TURNS_PER_RECORDING = (50, 1)
 RECORDINGS_PER_PART = 10_000
 SLID = str(Path(sys.executable).with_name("slid"))
-CASES = ("rttm", "csv", "nemo", "lhotse", "kaldi", "nemo --max-duration 8", "report", "report")
+FORMATS = ("csv", "rttm", "nemo", "nemo --max-duration 8", "kaldi", "lhotse")
 
 
-def write_out(folder, recordings):
+def write_out(folder, recordings, each):
     """Turns of 2 to 12 s begin every 10 s, so that a fifth overlap the next."""
     import numpy as np
     import pyarrow as pa
@@ -32,7 +34,7 @@ def write_out(folder, recordings):
         count = len(columns["recording_id"])
         return pa.table({f.name: columns.get(f.name, pa.nulls(count)) for f in schema}).cast(schema)
 
-    each, random = TURNS // recordings, np.random.default_rng(0)
+    random = np.random.default_rng(0)
     store, codes = Store(Location.parse(folder)), ["en", "de", "it"]
     for first in range(0, recordings, RECORDINGS_PER_PART):
         numbers = np.arange(first, min(first + RECORDINGS_PER_PART, recordings))
@@ -69,18 +71,13 @@ def write_out(folder, recordings):
             publish(store, stage, entries, tables, {"languages": codes, "model": {}})
 
 
-def measure(name, *command):
-    """Print a command's wall and CPU time, its peak memory and its first line."""
+def measure(*command):
+    """Return a command's time and peak memory, as a cell of a table."""
     started = time.monotonic()
-    with subprocess.Popen(command, stdout=subprocess.PIPE) as child:
-        said = child.stdout.readline().decode().strip()
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as child:
         _, status, usage = os.wait4(child.pid, 0)
     assert status == 0
-    print(
-        f"{name}: {time.monotonic() - started:.1f} s, {usage.ru_utime + usage.ru_stime:.1f} CPU-s, "
-        f"{usage.ru_maxrss * 1024 / 1e9:.2f} GB. {said}",
-        flush=True,
-    )
+    return f"{time.monotonic() - started:.1f} s, {usage.ru_maxrss * 1024 / 1e9:.2f} GB"
 
 
 def apart(function, *arguments):
@@ -89,17 +86,28 @@ def apart(function, *arguments):
         return pool.submit(function, *arguments).result()
 
 
-def main(recordings="20000", *cases):
+def main(turns=1_000_000):
     with tempfile.TemporaryDirectory() as folder:
-        out = f"{folder}/out"
-        apart(write_out, out, int(recordings))
-        for case in cases or CASES:
-            if case == "report":
-                measure(case, SLID, "report", out)
-                print(f"  {os.path.getsize(f'{out}/report.html') / 1e6:.2f} MB")
-            else:
-                measure(case, SLID, "export", out, f"{folder}/dest", "--format", *case.split())
+        outs = {
+            f"In {turns // each:,} recordings": f"{folder}/{each}" for each in TURNS_PER_RECORDING
+        }
+        for each, out in zip(TURNS_PER_RECORDING, outs.values(), strict=True):
+            apart(write_out, out, turns // each, each)
+        show("Format", *outs)
+        for case in FORMATS:
+            options = f"{folder}/dest", "--format", *case.split()
+            show(f"`{case}`", *(measure(SLID, "export", out, *options) for out in outs.values()))
+        print()
+        show("Command", *outs)
+        for name, command in (
+            ("`slid report`", "report"),
+            ("Again, with the tables unchanged", "report"),
+            ("`slid status`", "status"),
+        ):
+            show(name, *(measure(SLID, command, out) for out in outs.values()))
+        sizes = (os.path.getsize(f"{out}/report.html") for out in outs.values())
+        show("The page", *(f"{size / 1e3:.0f} kB" for size in sizes))
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main(*map(int, sys.argv[1:]))

@@ -1,6 +1,6 @@
-"""Time and memory of reading a manifest of a million rows, with a look at each of its files.
+"""The table of docs/corpora.md: reading a manifest, with a look at each of its files.
 
-Run from the repository: python -m tests.benchmarks.manifests [FILE...]
+python -m tests.benchmarks.manifests [ROWS]
 """
 
 import json
@@ -9,24 +9,31 @@ import tempfile
 from pathlib import Path
 
 from tests.benchmarks.export import apart, measure
+from tests.benchmarks.timing import show
 
-ROWS, STRETCHES_PER_FILE = 1_000_000, 20
-CASES = ("m.csv", "m.jsonl", "m.parquet", "wav.scp", "supervisions.jsonl")
+STRETCHES_PER_FILE = 20
+FILES = {
+    "Parquet": "m.parquet",
+    "Kaldi": "wav.scp",
+    "CSV": "m.csv",
+    "NeMo": "m.jsonl",
+    "Lhotse": "supervisions.jsonl",
+}
 READ = """
 import sys
 from slid_batch.corpus.reading import read_corpus
 from slid_batch.storage import Location
 corpus = read_corpus(Location.parse(sys.argv[1]), layout="", out=Location.parse("out"))
-print(len(corpus.recordings["file_version"].drop_null()), "recordings")
+assert len(corpus.recordings["file_version"].drop_null()) == int(sys.argv[2])
 """
 
 
-def write_corpus(folder):
+def write_corpus(folder, count):
     import duckdb
     import numpy as np
     import pandas as pd
 
-    numbers = pd.Series(np.arange(ROWS))
+    numbers = pd.Series(np.arange(count))
     calls = "call-" + (numbers // STRETCHES_PER_FILE).astype(str)
     rows = pd.DataFrame({"id": "u" + numbers.astype(str), "path": "audio/" + calls + ".wav"})
     rows["offset"], rows["duration"] = numbers % STRETCHES_PER_FILE * 5.5, 4.25
@@ -62,12 +69,13 @@ def write_corpus(folder):
             print(json.dumps(entry), file=file)
 
 
-def main(*cases):
+def main(rows=1_000_000):
     with tempfile.TemporaryDirectory() as folder:
-        apart(write_corpus, Path(folder))
-        for name in cases or CASES:
-            measure(name, sys.executable, "-c", READ, f"{folder}/{name}")
+        apart(write_corpus, Path(folder), rows)
+        show("Manifest", "Time and peak memory")
+        for kind, name in FILES.items():
+            show(kind, measure(sys.executable, "-c", READ, f"{folder}/{name}", str(rows)))
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main(*map(int, sys.argv[1:]))

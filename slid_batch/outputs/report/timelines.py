@@ -68,6 +68,7 @@ def _choose(recordings: pa.Table) -> list[str]:
 
     The order depends on a recording's own results alone, so the choice outlasts most runs.
     """
+    # A fixed shuffle: the fractional parts of multiples of the golden ratio spread evenly.
     chance = np.modf(np.rint(recordings["end"].to_numpy() * 1000) * (5**0.5 - 1) / 2)[0]
     richness = 2 * (recordings["languages"].to_numpy() > 1) + (
         recordings["speakers"].to_numpy() > 1
