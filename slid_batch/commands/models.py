@@ -7,6 +7,7 @@ from datetime import datetime
 
 from slid_batch.errors import UsageError
 from slid_batch.evaluation.text_tables import text_table
+from slid_batch.language.models import SIZES
 from slid_batch.storage import Location, PathOrUrl
 from slid_batch.training.card import read_card
 from slid_batch.training.versions import (
@@ -53,7 +54,10 @@ class Models:
 
 
 def models(out: PathOrUrl, name: str | None = None, *, use: int | None = None) -> Models:
-    """List the versions of the models in `out`, or of one; first put its version `use` in use."""
+    """List the versions of the models in `out`, or only of `name`.
+
+    With `use`, first put that version of `name` in use.
+    """
     root = Location.parse(out)
     folders = [root / "models" / x for x in (root / "models").names() if _NAME.fullmatch(x)]
     names = [folder.name for folder in folders if card_in_use(folder) or version_numbers(folder)]
@@ -64,16 +68,22 @@ def models(out: PathOrUrl, name: str | None = None, *, use: int | None = None) -
     if use is not None:
         if name is None:
             raise UsageError(f"--use needs the name of a model: {', '.join(names)}.")
-        folder = model_folder(root, name)
+        folder = root / "models" / name
         if use not in (numbers := version_numbers(folder)):
             known = ", ".join(map(str, numbers)) or "none"
             raise UsageError(f"{name} has no version {use}. Its versions: {known}.")
         use_version(folder, use)
-    listed = (model_folder(root, x) for x in ([name] if name else names))
+    listed = (root / "models" / x for x in ([name] if name else names))
     return Models(tuple(version for folder in listed for version in _versions(folder)))
 
 
 def model_folder(out: Location, name: str) -> Location:
+    """Return the folder for a model to be trained, if it may have this name."""
+    if name in SIZES:
+        raise UsageError(
+            f"{name} is the name of a pretrained model, which this one would replace in every "
+            "later run in OUT. Choose another --name."
+        )
     if not _NAME.fullmatch(name):
         raise UsageError(
             f"bad model name {name!r}. Use up to 60 letters, digits, '_', '-' and '.', "

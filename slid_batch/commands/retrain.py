@@ -5,7 +5,8 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from slid_batch.commands.learning import learning_cluster
-from slid_batch.commands.train import folders_of, split_dataset
+from slid_batch.commands.models import model_folder
+from slid_batch.commands.train import split_dataset
 from slid_batch.config.settings import Config, load_settings
 from slid_batch.config.training import ModelKind, TrainSettings
 from slid_batch.engine import lock
@@ -40,22 +41,23 @@ def retrain(
     """Train `out/models/<name>` again, if its labelled data or the `[train]` settings changed.
 
     The new version is put in use only if it is no worse than the one in use, on speakers that
-    neither trained on. Its kind, features and target are that one's, unless they are given.
+    neither trained on. The kind, features and target default to those of the model in use.
     """
     options = {"model": model, "features": features}
     cluster = {"workers": workers, "scheduler": scheduler}
     settings = load_settings(config, {"train": options, "cluster": cluster})
     store = Store.existing(out)
-    [folder] = folders_of(store.root, [_FIRST_KIND], name).values()
+    folder = model_folder(store.root, name)
     # The lock of OUT itself must stay free: grouping by voice takes it.
     workshop = Store(store.private / "retraining" / name)
     with lock.hold(workshop, new_run_id()) as lease:
         old = promotion.incumbent(folder)
-        chosen = _completed(settings.train, old)
+        chosen = _with_defaults_from(old, settings.train)
         stored = find_features(store, chosen.features)
         chosen = chosen.model_copy(update={"features": stored.description.name})
         settings = settings.model_copy(update={"train": chosen})
         old_features = _features_of(old, store) if old else stored
+        # Most nights train nothing, so the trainer's slow imports are not made in advance.
         with learning_cluster(settings.cluster, client, preload=__name__) as dask:
             try:
                 data, held_out = split_dataset(store, stored, chosen, dask)
@@ -76,7 +78,7 @@ def retrain(
         return verdict
 
 
-def _completed(settings: TrainSettings, old: ModelCard | None) -> TrainSettings:
+def _with_defaults_from(old: ModelCard | None, settings: TrainSettings) -> TrainSettings:
     inherited: dict[str, object] = {"model": _FIRST_KIND}
     if old:
         inherited = {"model": old.kind, "features": old.features.name, "target": old.target}

@@ -16,7 +16,6 @@ from slid_batch.config.settings import Config, load_settings
 from slid_batch.config.training import ModelKind, TrainSettings
 from slid_batch.engine.store import Store
 from slid_batch.errors import UsageError
-from slid_batch.language.models import SIZES
 from slid_batch.lstm.ray_cluster import require_ray
 from slid_batch.stages.stored_features import STRONGEST_FIRST, extract_command, find_features
 from slid_batch.storage import Location, PathOrUrl
@@ -51,16 +50,16 @@ def train(
     """Train classifiers on the features in `out`; each is a new version in `out/models/<name>`.
 
     `model` names the kinds to train, and `name` the folder of a single one. `target` is
-    `language`, or `label` for the labels as they were written. Scores are on held-out speakers,
-    who are told by their voices where they have no label. `select` names the optimiser that
-    chooses among the features, and `ray` a cluster for the LSTM's search.
+    `language`, or `label` for the labels as they were written. Scores are on held-out speakers;
+    where speakers are not named, recordings are grouped by voice. `select` names the optimiser
+    that chooses among the features, and `ray` a cluster for the LSTM's search.
     """
     options = {"model": model, "features": features, "target": target}
     options |= {"languages": languages, "group_by": group_by, "select": select}
     cluster = {"workers": workers, "scheduler": scheduler}
     settings = load_settings(config, {"train": options, "lstm": {"ray": ray}, "cluster": cluster})
     chosen = settings.train
-    folders = folders_of(Location.parse(out), chosen.model, name)
+    folders = _folders_of(Location.parse(out), chosen.model, name)
     store = Store.existing(out)
     stored = find_features(store, chosen.features)
     searches = "lstm" in folders and chosen.tune
@@ -99,7 +98,7 @@ def split_dataset(
     return data, test
 
 
-def folders_of(
+def _folders_of(
     out: Location, kinds: Sequence[ModelKind], name: str | None
 ) -> dict[ModelKind, Location]:
     if name is not None and len(kinds) > 1:
@@ -107,15 +106,11 @@ def folders_of(
             f"--name is for one model, and {len(kinds)} would be trained ({', '.join(kinds)}). "
             "Choose one with --model."
         )
-    if name in SIZES:
-        raise UsageError(
-            f"{name} is the name of a pretrained model, which this one would replace in every "
-            "later run in OUT. Choose another --name."
-        )
     return {kind: model_folder(out, kind if name is None else name) for kind in kinds}
 
 
 def _advice(store: Store, features: str) -> str:
+    """Return what to try if the score is near chance."""
     strongest = STRONGEST_FIRST[0]
     if features == strongest:
         return "Check that the labels are right, and add speakers to every language."

@@ -1,4 +1,4 @@
-"""The voices of recordings that OUT has features for."""
+"""Running the voice stage for `slid train`, which groups unnamed speakers by its embeddings."""
 
 from __future__ import annotations
 
@@ -34,7 +34,7 @@ def find_voices(store: Store, features: str, client: Client, ids: pa.ChunkedArra
     log.info("grouping the recordings by voice")
     corpus, wanted = Location.parse(store.state()["corpus"]), ids.cast(pa.string())
     listing = Corpus(corpus, _listing(store, features, wanted))
-    # The share that counts is that of all the recordings, not of those tried in this run.
+    # Failures are judged below, as a share of all the recordings and not only of the new ones.
     settings, stages = Settings(corpus=CorpusSettings(failure_budget=1)), [VoiceStage()]
     request = Request(
         "voices",
@@ -60,9 +60,9 @@ def find_voices(store: Store, features: str, client: Client, ids: pa.ChunkedArra
 
 
 def _listing(store: Store, features: str, ids: pa.ChunkedArray) -> pa.Table:
-    """The files are those of the ledger: listing the corpus afresh could change the features.
+    """Return a listing of these recordings from the ledger, as the corpus may have changed since.
 
-    Those that already have a voice stay listed, or the engine would take them for deleted.
+    Recordings that already have a voice stay listed, or the engine would take them for deleted.
     """
     rows = store.ledger(features).rows
     heard = store.ledger(VoiceStage.name).rows["recording_id"]

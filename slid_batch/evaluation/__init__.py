@@ -1,1 +1,1 @@
-"""Scores of predictions against known answers."""
+"""Scores of predictions against known answers, and the arithmetic and plots of clustering."""

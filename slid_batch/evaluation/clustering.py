@@ -16,7 +16,7 @@ from slid_batch.evaluation.projection import Matrix
 
 Points = NDArray[np.float32]
 
-# Both need the distance between every two rows.
+# Ward and the silhouette need the distance between every two rows, so they take samples.
 WARD_ROWS = 6000
 _SILHOUETTE_ROWS = 4000
 _DENDROGRAM_ROWS = 1000
@@ -27,7 +27,7 @@ _RESTARTS = 4
 class Clustering:
     centres: Points
     clusters: Codes
-    """Of the rows that it was fitted on. Cluster 0 is the largest."""
+    """The cluster of each row that it was fitted on. Cluster 0 is the largest."""
     inertia: float
     """The mean squared distance from a row to its cluster's centre."""
     silhouette: float | None
@@ -38,12 +38,12 @@ def fit_kmeans(points: Points, count: int, seed: int) -> Clustering:
     return _describe(points, clusters, seed)
 
 
-def fit_ward(points: Points, count: int, seed: int) -> Clustering:
-    return _describe(points, fcluster(_ward_tree(points), count, "maxclust"), seed)
+def cut_ward(points: Points, tree: Matrix, count: int, seed: int) -> Clustering:
+    return _describe(points, fcluster(tree, count, "maxclust"), seed)
 
 
 def dendrogram_tree(points: Points, seed: int) -> Matrix:
-    return _ward_tree(points[some_rows(len(points), _DENDROGRAM_ROWS, seed)])
+    return ward_tree(points[some_rows(len(points), _DENDROGRAM_ROWS, seed)])
 
 
 def elbow(inertias: Mapping[int, float]) -> int:
@@ -70,7 +70,7 @@ def some_rows(count: int, most: int, seed: int) -> Codes:
     return np.sort(np.random.default_rng(seed).permutation(count)[:most])
 
 
-def _ward_tree(points: Points) -> Matrix:
+def ward_tree(points: Points) -> Matrix:
     # At hundreds of columns a matrix product is many times faster than SciPy's own distances.
     return np.asarray(linkage(squareform(euclidean_distances(points), checks=False), "ward"))
 

@@ -76,7 +76,7 @@ class DiarizationScores:
 def score_recording(
     recording_id: str, reference: Turns, found: Turns, *, regions: Times | None, collar: float
 ) -> RecordingScore:
-    """Score `regions`, or everything, but for `collar` seconds on each side of a reference edge.
+    """Score `regions`, or everything, except `collar` seconds on each side of a reference edge.
 
     Speakers are matched one to one so that they share the most time. Overlap is scored.
     """

@@ -80,16 +80,10 @@ def _by_language(scores: LanguageScores) -> str:
 
 
 def _by_duration(scores: LanguageScores) -> str:
-    rows = (
-        (
-            f"{each.shortest:g} to {each.longest:g} s"
-            if each.longest
-            else f"{each.shortest:g} s up",
-            f"{each.count:,}",
-            _percent(each.accuracy),
-        )
-        for each in scores.by_duration
-    )
+    rows = []
+    for each in scores.by_duration:
+        end = f"to {each.longest:g} s" if each.longest else "s up"
+        rows.append((f"{each.shortest:g} {end}", f"{each.count:,}", _percent(each.accuracy)))
     return _table(("duration", "recordings", "accuracy"), rows)
 
 

@@ -1,4 +1,4 @@
-"""A fit in progress. It can be put down after any block of rows, and taken up anywhere."""
+"""A fit in progress. It can be saved as bytes after any block of rows, and resumed anywhere."""
 
 import json
 from typing import Self
@@ -102,10 +102,8 @@ class Learner:
 
     def judge(self, examples: Examples) -> tuple[float, float]:
         """Return the loss and the accuracy on validation rows, as the weights stand."""
-        logits, codes = (
-            torch.from_numpy(self.logits(examples.sequences)),
-            torch.tensor(examples.codes),
-        )
+        logits = torch.from_numpy(self.logits(examples.sequences))
+        codes = torch.tensor(examples.codes)
         loss = cross_entropy(logits, codes, label_smoothing=_LABEL_SMOOTHING)
         return float(loss), float((logits.argmax(1) == codes).double().mean())
 

@@ -11,7 +11,8 @@ from torch import Tensor, nn
 from slid_batch.lstm.plan import Logits, Sequences
 
 _STEPS_PER_BATCH = 8192
-_FURTHEST = 10  # Deviations. A feature that hardly varied in training must not swamp the rest.
+# In standard deviations. A feature that hardly varied in training must not swamp the rest.
+_FURTHEST = 10
 
 
 class Network(nn.Module):
@@ -57,7 +58,7 @@ class Network(nn.Module):
         units = self.lstm.hidden_size
         for weights in self.lstm.parameters():
             nn.init.uniform_(weights, -(units**-0.5), units**-0.5, random)
-        # Forget little at first.
+        # Open the forget gates, so that the cells keep their state at first.
         self.get_parameter("lstm.bias_ih_l0").data[units : 2 * units] += 1
         for layer in self.dense:
             if isinstance(layer, nn.Linear):
@@ -69,7 +70,7 @@ class Network(nn.Module):
     ) -> Tensor:
         """The dense layers get the mean of the LSTM's outputs over a row's own steps.
 
-        Padding comes last, so it cannot reach those, and nothing need be packed.
+        Padding comes after those steps and cannot change their outputs, so nothing is packed.
         """
 
         def drop(values: Tensor) -> Tensor:

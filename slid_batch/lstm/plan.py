@@ -1,4 +1,4 @@
-"""What one fit is given. Reading it imports no torch."""
+"""The settings and the data of one fit. Importing this module does not import torch."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 Sequences = NDArray[np.float32]
 """Of shape (rows, steps, features). A row's steps come first, and NaN fills the rest."""
 Logits = NDArray[np.float32]
+"""A row for each segment and a column for each label. The greatest is the prediction."""
 
 
 class Examples(NamedTuple):

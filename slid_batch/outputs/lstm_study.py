@@ -41,7 +41,7 @@ def one_against_rest(scores: Mapping[str, Any], labels: Sequence[str]) -> pd.Dat
 @dataclass(frozen=True)
 class LstmStudy:
     summary: TrainingSummary
-    """Of the LSTM, and the models that it is compared with."""
+    """The training of the LSTM and of the models that it is compared with."""
     by_optimiser: Mapping[str, ModelResult]
     """The LSTM on each optimiser's features. The first is that of `summary`."""
 
@@ -94,28 +94,21 @@ class LstmStudy:
     def _optimiser_table(self) -> tuple[str, list[str]]:
         accuracies = self._accuracies()
         epochs = sorted({epoch for own in accuracies.values() for epoch in own})
-        rows = [
-            [
-                *(
-                    method,
-                    f"{found['fitness']:.4f}",
-                    f"{len(found['selected'])} of {found['columns']}",
-                ),
-                *(f"{own[epoch]:.1%}" if epoch in own else "-" for epoch in epochs),
-            ]
-            for method, own in accuracies.items()
-            for found in [self.by_optimiser[method].details["selection"]]
-        ]
+        rows = []
+        for method, own in accuracies.items():
+            found = self.by_optimiser[method].details["selection"]
+            size = f"{len(found['selected'])} of {found['columns']}"
+            cells = (f"{own[epoch]:.1%}" if epoch in own else "-" for epoch in epochs)
+            rows.append([method, f"{found['fitness']:.4f}", size, *cells])
         header = ["optimiser", "fitness", "features", *(f"epoch {epoch}" for epoch in epochs)]
         return "Optimisers at an equal budget, and the LSTM's accuracy", text_table(header, rows)
 
     def _figures(self) -> dict[str, Figure]:
         details = self.lstm.details
-        convergence = {
-            method: (range(len(costs)), costs)
-            for method, model in self.by_optimiser.items()
-            for costs in [model.details["selection"]["convergence"]]
-        }
+        convergence = {}
+        for method, model in self.by_optimiser.items():
+            costs = model.details["selection"]["convergence"]
+            convergence[method] = range(len(costs)), costs
         optimisers = {
             name: (list(own), list(own.values())) for name, own in self._accuracies().items()
         }
@@ -146,29 +139,22 @@ class LstmStudy:
         rows = -(-len(by_epoch) // columns)
         figure = Figure((5 * columns, 5 * rows), layout="constrained")
         for number, (epoch, scores) in enumerate(by_epoch.items(), 1):
-            axes, counts = (
-                figure.add_subplot(rows, columns, number),
-                np.array(scores["confusion_matrix"]),
-            )
-            axes.imshow(
-                counts / counts.sum(axis=1, keepdims=True).clip(1), cmap="Blues", vmin=0, vmax=1
-            )
+            axes = figure.add_subplot(rows, columns, number)
+            _draw_confusion(axes, np.array(scores["confusion_matrix"]), labels)
             axes.set(title=f"Epoch {epoch}", xlabel="taken for")
-            if len(labels) <= _MOST_LABELLED_TICKS:
-                axes.set_xticks(range(len(labels)), map(literal, labels), rotation=90)
-                axes.set_yticks(range(len(labels)), map(literal, labels))
-                for row, column in np.argwhere(counts):
-                    colour = "white" if 2 * counts[row, column] > counts[row].sum() else "black"
-                    axes.text(
-                        column,
-                        row,
-                        counts[row, column],
-                        color=colour,
-                        size=7,
-                        ha="center",
-                        va="center",
-                    )
         return figure
+
+
+def _draw_confusion(axes: Axes, counts: np.ndarray, labels: Sequence[str]) -> None:
+    shares = counts / counts.sum(axis=1, keepdims=True).clip(1)
+    axes.imshow(shares, cmap="Blues", vmin=0, vmax=1)
+    if len(labels) > _MOST_LABELLED_TICKS:
+        return
+    axes.set_xticks(range(len(labels)), map(literal, labels), rotation=90)
+    axes.set_yticks(range(len(labels)), map(literal, labels))
+    for row, column in np.argwhere(counts):
+        colour = "white" if shares[row, column] > 0.5 else "black"
+        axes.text(column, row, counts[row, column], color=colour, size=7, ha="center", va="center")
 
 
 def _shares(table: pd.DataFrame, heading: str) -> list[str]:
@@ -195,13 +181,8 @@ def _bars(table: pd.DataFrame) -> Figure:
     figure, axes = _axes()
     width = 0.8 / len(table.columns)
     for number, column in enumerate(table):
-        axes.bar(
-            np.arange(len(table)) - 0.4 + number * width,
-            table[column],
-            width,
-            align="edge",
-            label=column,
-        )
+        lefts = np.arange(len(table)) - 0.4 + number * width
+        axes.bar(lefts, table[column], width, align="edge", label=column)
     axes.set_xticks(range(len(table)), map(literal, table.index))
     figure.legend(loc="outside right upper")
     return figure

@@ -27,11 +27,8 @@ class Fitness:
         client: Client | None,
         progress: Callable[[int, float], None] | None,
     ) -> None:
-        self._most, self._client, self._progress = (
-            max(int(most_share * columns), 1),
-            client,
-            progress,
-        )
+        self._most = max(int(most_share * columns), 1)
+        self._client, self._progress = client, progress
         self._error: Any = client.scatter([error], hash=False)[0] if client else error
         self.best, self.best_cost, self._generation = np.zeros(columns, bool), np.inf, 0
         self.errors = {self.best.tobytes(): 1.0}

@@ -2,6 +2,8 @@
 
 The distance from one fold to another is also the distance back, so one float32 matrix product
 serves both. A subset near the `anchor` pays only for the columns in which the two differ.
+
+A "gap" from x to y is |y|²/2 - x·y, which ranks the y as their distances from x do.
 """
 
 from collections.abc import Iterable
@@ -156,7 +158,10 @@ def _meet(
     other_gaps: Floats,
     other_votes: Indices,
 ) -> None:
-    """Flag the few pairs within a limit, then visit the flags eight at a time."""
+    """Update both blocks' nearest `gaps` and their `votes` from the products between them.
+
+    It flags the few pairs that are within a limit, then visits the flags eight at a time.
+    """
     words = np.zeros(-(-len(other_halves) // 8), np.uint64)
     flags, busy = words.view(np.uint8), np.empty(len(words), np.intp)
     for row in range(len(halves)):
@@ -180,7 +185,7 @@ def _meet(
 
 @compiled("i8(i8[:, ::1], i8[::1])")
 def _wrong(votes: Indices, codes: Indices) -> int:
-    """As in scikit-learn, a tie goes to the first label."""
+    """Count the rows that their neighbours outvote. A tie goes to the first label."""
     wrong = 0
     for row in range(len(codes)):
         most, winner = 0, -1

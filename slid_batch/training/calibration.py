@@ -1,7 +1,7 @@
 """Probabilities from any classifier, by temperature scaling on speakers that it never heard.
 
-CalibratedClassifierCV would calibrate segments. What users see is a recording's mean over its
-segments, and a mean of calibrated probabilities is too timid.
+CalibratedClassifierCV would calibrate each segment. Users see a recording's mean over its
+segments, and a mean of calibrated probabilities is less confident than it should be.
 """
 
 import numpy as np
@@ -12,10 +12,8 @@ from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import Pipeline
 
 from slid_batch.evaluation.metrics import Probabilities, recording_means
+from slid_batch.lstm.plan import Logits
 from slid_batch.training.feature_files import Indices, Values
-
-Logits = NDArray[np.float32]
-"""A row for each segment and a column for each label. The greatest is the prediction."""
 
 _BATCH = 8192
 _DOUBT_OF_VOTES = 0.02  # That no tree or neighbour chose a label does not rule it out.
@@ -47,7 +45,7 @@ def fit_temperature(logits: Logits, truth: Indices, owners: Indices) -> float:
     """Return the temperature with the least log loss per recording. Arrays are per segment."""
     firsts = np.unique(owners, return_index=True)[1]
     answers = np.arange(len(firsts)), truth[firsts]
-    # Without some doubt, a few recordings that are all right would drive the temperature to zero.
+    # Label smoothing: a few recordings that are all right would drive the temperature to zero.
     doubt = 1 / (len(firsts) + 1)
 
     def log_loss(log_temperature: float) -> float:

@@ -1,4 +1,4 @@
-"""model.json: what a trained model is and what it needs. Reading it imports no scikit-learn."""
+"""model.json: what a trained model is and what it needs. Reading it needs no scikit-learn."""
 
 import hashlib
 import json
@@ -16,6 +16,7 @@ FORMAT_VERSION = 1
 
 
 def steps_column(column: str) -> str:
+    """Return the name of the list column that holds a feature at each step of a segment."""
     return f"{column}_steps"
 
 

@@ -28,22 +28,24 @@ _MOST_EXACT_SVM_ROWS = 20_000  # Its time grows with their square.
 _LANDMARKS = 512
 _FOREST_BYTES = 200e6
 _TREES = 100
-_ROW_VISITS = 2_000_000
+_ROW_VISITS = 2_000_000  # Rows times epochs: the more rows, the fewer epochs.
 _STREAM_BATCH = 512
 
-# The MLP's epochs are a budget, and the folds judge what it bought. Its own early stopping would
-# validate on speakers that it trains on.
+# The MLP is meant to run for a fixed number of epochs, converged or not: its own early stopping
+# would validate on speakers that it trains on.
 warnings.filterwarnings("ignore", category=ConvergenceWarning, module="sklearn.neural_network")
 
 
 @dataclass(frozen=True)
 class Size:
+    """The shape of the data, to which a recipe fits its settings."""
+
     columns: int
     labels: int
     fewest_rows: int
-    """In any one fit."""
+    """The rows of the smallest fit."""
     most_rows: int
-    """In any one fit in memory."""
+    """The rows of the largest fit in memory."""
 
 
 @dataclass(frozen=True)
@@ -57,12 +59,15 @@ class Streaming:
 
 @dataclass(frozen=True)
 class Recipe:
+    """How to build and tune one kind of model."""
+
     classifier: Any
     grid: list[dict[str, list[Any]]]
     """The first setting is the published one, where there is one, and wins a tie."""
     streaming: Callable[[Parameters, int], Streaming] | None = None
-    """From a setting and a count of rows. Without it, many rows are sampled."""
+    """Builds a streaming model from a setting and a count of rows. If None, rows are sampled."""
     most_rows: float = math.inf
+    """Past this it streams, even if the rows fit in memory."""
 
     @property
     def first_setting(self) -> Parameters:

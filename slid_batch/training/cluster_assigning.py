@@ -30,6 +30,7 @@ def segment_tables(
     for table in map_chunks(assign, recordings, recordings.segments * chosen, client):
         rows = first + np.arange(len(table))
         ward = table["ward"].to_numpy().copy()
+        # Ward's clusters are not always those of the nearest centre.
         own = (rows[0] <= fitted.ward_rows) & (fitted.ward_rows <= rows[-1])
         ward[fitted.ward_rows[own] - first] = fitted.ward.clusters[own]
         table = table.set_column(table.schema.get_field_index("ward"), "ward", pa.array(ward))

@@ -34,6 +34,7 @@ class FittedClusters:
     ward_rows: Indices
     """The rows that Ward was fitted on, numbered through all the chosen recordings."""
     tree: Matrix
+    """SciPy's linkage of a smaller sample, for the dendrogram."""
 
     @property
     def methods(self) -> dict[str, Clustering]:
@@ -62,11 +63,13 @@ def fit_clusters(
     counts = sorted({*tried, needed})
     futures = {k: client.submit(clustering.fit_kmeans, points, k, seed) for k in counts}
     tree = client.submit(clustering.dendrogram_tree, points, seed)
+    rows = clustering.some_rows(len(sample.owners), WARD_ROWS, seed)
+    ward_points = client.submit(getitem, points, rows)
+    # The longest task, so it starts first, before the count of clusters is known.
+    ward_tree = client.submit(clustering.ward_tree, ward_points, priority=1)
     curve = client.gather(futures)
     count = settings.clusters or clustering.elbow({k: curve[k].inertia for k in tried})
-
-    rows = clustering.some_rows(len(sample.owners), WARD_ROWS, seed)
-    ward = client.submit(clustering.fit_ward, client.submit(getitem, points, rows), count, seed)
+    ward = client.submit(clustering.cut_ward, ward_points, ward_tree, count, seed)
     ward_rows = rows_taken(everything, quotas)[sample_order(recordings, quotas)[rows]]
     return FittedClusters(projection, curve, count, ward.result(), ward_rows, tree.result())
 

@@ -44,7 +44,8 @@ def write_study(
             for tally in tallies.values():
                 tally.add(table)
             plotted.append(table.filter(random.random(len(table)) < _PLOTTED_ROWS / segments))
-        # It is written last, so a folder that has one holds a single study.
+        # The old summary goes before any file is replaced, and the new one is written last. So a
+        # folder that has a summary holds a single study.
         (folder / "summary.json").remove()
 
     curve = [(count, fit.inertia, fit.silhouette) for count, fit in fitted.curve.items()]

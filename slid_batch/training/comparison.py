@@ -56,7 +56,7 @@ class Comparison:
 
 
 def label_keys(labels: Sequence[str], target: str) -> list[str]:
-    """A label is named by its commonest spelling, which may change as the corpus grows."""
+    """Return keys to match two models' labels by: a label's spelling may change between them."""
     return [language_key(x) if target == "language" else x.casefold() for x in labels]
 
 
@@ -89,9 +89,10 @@ def _answer(folder: Location, takes: Sequence[Take], layout: Layout) -> Probabil
 def compare(
     new: pd.DataFrame, in_use: pd.DataFrame, truth: Sequence[str], groups: Indices
 ) -> Comparison:
-    """A new label wins points that the old model cannot, which must not hide a loss on the others.
+    """Score two models' `answers_of` the same recordings.
 
-    So the two are also compared on the labels that both know, choosing only among those.
+    A new label wins points that the old model cannot, which could hide a loss on the others. So
+    the two are also compared on the labels that both know, choosing only among those.
     """
     labels = np.array(truth, object)
 

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Contest:
-    """`folder` holds the model in use, and `workshop` is private."""
+    """`folder` holds the model in use. The candidate is trained in the private `workshop`."""
 
     folder: Location
     workshop: Location
@@ -39,11 +39,12 @@ class Contest:
         return self.workshop / "candidate" / self.folder.name
 
     def unopposed(self) -> Retraining:
+        """Train the first model of the folder."""
         self._train(self.held_out)
         return Retraining(self.folder.name, "promoted", "it is the first.", in_use=None)
 
     def against(self, old: ModelCard, features: FeatureSet) -> Retraining:
-        """`features` are the old model's, which need not be the new one's."""
+        """Train the candidate and judge it. `features` are those that the `old` model reads."""
         data, settings, client = self.data, self.settings.train, self.client
         kept, name = version_folder(self.folder, old.version), self.folder.name
         own = data.recordings if features == data.recordings.features else survey(features, client)
@@ -53,8 +54,11 @@ class Contest:
         labels, old_labels = (label_keys(x.labels, x.target) for x in (data, old))
         truth = [labels[code] for code in data.codes[rows]]
         if set(truth).isdisjoint(old_labels):
-            reason = "every held-out speaker is one that the model in use trained on, or has "
-            return Retraining(name, "waiting", reason + "a label that it lacks.", old.version)
+            reason = (
+                "every held-out speaker is one that the model in use trained on, or has a label "
+                "that it lacks."
+            )
+            return Retraining(name, "waiting", reason, old.version)
 
         self._train(test)
         keys = data.recordings.keys[rows]
@@ -66,10 +70,16 @@ class Contest:
         )
         shared = tuple(data.labels[code] for code in np.unique(data.codes[rows & test]))
         verdict = Retraining(
-            name, "rejected", f"{comparison}.", old.version, None, comparison, shared
+            name,
+            "rejected",
+            f"{comparison}.",
+            old.version,
+            comparison=comparison,
+            also_tested_on=shared,
         )
         lost = [x for x, key in zip(old.labels, old_labels, strict=True) if key not in labels]
-        # No recording is left to show this loss. Naming the languages says that it is meant.
+        # The comparison cannot show the loss of a label with no recordings. It is allowed only
+        # if the user has chosen the languages.
         if lost and not settings.languages:
             return replace(verdict, reason=f"no labelled recording is left of {', '.join(lost)}.")
         return replace(verdict, outcome="promoted") if comparison.is_no_worse else verdict

@@ -1,6 +1,6 @@
 """The cross-gender test: train on the voices of one gender and test on the other's, both ways.
 
-It takes all speakers, and therefore each model's first setting: a tuned one has seen some of them.
+It tests on all speakers, so it uses each model's first setting: tuning has seen some of them.
 """
 
 from dataclasses import dataclass

@@ -24,7 +24,7 @@ _HOW_TO_LABEL = (
 
 @dataclass(frozen=True)
 class Dataset:
-    """Every array has a row for each recording, used or not."""
+    """Every array has a row for each recording of `recordings`, used or not."""
 
     recordings: Recordings
     target: str

@@ -31,9 +31,10 @@ class Examiner:
     protocol: Protocol
     data_fingerprint: str
     split: bytes
+    """The content of split.parquet."""
     settings: TrainSettings
     details: Mapping[str, Any]
-    """For the metrics of every model."""
+    """Further keys for the metrics.json of every model."""
 
     @classmethod
     def prepare(
@@ -65,11 +66,10 @@ class Examiner:
         details = {**self.details, **learned.details}
         if kind == "lstm":
             details |= recordings.curves(data)
-            details["by_epoch"] = {
-                str(epoch): asdict(answers.per_recording().score(data))
-                for epoch, logits in learned.test_by_epoch.items()
-                for answers in [Answers(to_probabilities(logits, temperature), segments.owners)]
-            }
+            details["by_epoch"] = {}
+            for epoch, logits in learned.test_by_epoch.items():
+                answers = Answers(to_probabilities(logits, temperature), segments.owners)
+                details["by_epoch"][str(epoch)] = asdict(answers.per_recording().score(data))
         result = ModelResult(
             name=folder.name,
             folder=str(folder),

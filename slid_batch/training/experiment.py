@@ -32,7 +32,10 @@ _SHARE_WORTH_A_SECOND_FIT = 0.15
 
 @dataclass(frozen=True)
 class Rehearsal:
-    """Validation where the folds saw only a sample, and so say too little of the real model."""
+    """A full-sized fit without some of the training groups, which validate and calibrate it.
+
+    It is needed where the folds hold only a sample, and so say too little of the real model.
+    """
 
     training: TrainingRows
     validation: Chunks
@@ -42,11 +45,12 @@ class Rehearsal:
 class Experiment:
     data: Dataset
     search: Sample
+    """The rows to tune on."""
     folds: list[Fold]
-    """Of the rows of `search`."""
+    """Splits of the rows of `search`."""
     rehearsal: Rehearsal | None
     training: TrainingRows
-    """The rehearsal's own, if that leaves few rows out."""
+    """The rows of the saved model. They are the rehearsal's, if that leaves only a few out."""
     test: Chunks
 
     @classmethod
@@ -88,7 +92,7 @@ class Experiment:
 
 
 def _to_score(data: Dataset, chosen: Mask, budget: int, client: Client) -> Chunks:
-    """Past `budget`, more rows would cost time and not narrow the interval, which speakers set."""
+    """Read about `budget` rows. More would not narrow the interval, which depends on speakers."""
     segments, keys = data.recordings.segments[chosen], data.recordings.keys[chosen]
     quotas = np.zeros(len(chosen), np.intp)
     quotas[chosen] = even_quotas(segments, keys, budget, least=_LEAST_SCORED_SEGMENTS)

@@ -23,7 +23,7 @@ Mask = NDArray[np.bool_]
 
 
 class FeatureFile(NamedTuple):
-    """All the rows of some recordings, one recording after another, and their ledger file."""
+    """A file with all the rows of some recordings, one after another, and their ledger file."""
 
     rows: Location
     ledger: Location
@@ -31,7 +31,7 @@ class FeatureFile(NamedTuple):
 
 @dataclass(frozen=True)
 class Layout:
-    """What is read of each segment: the summaries of `columns`, or else their `steps`.
+    """What is read of each segment: one value of each of `columns`, or else so many `steps`.
 
     Steps lie one after another in a segment's row, and NaN stands for those that it lacks.
     """

@@ -9,7 +9,8 @@ from distributed import Client, Future
 from sklearn.pipeline import Pipeline
 
 from slid_batch.config.training import TrainSettings
-from slid_batch.training.calibration import Logits, logits_of
+from slid_batch.lstm.plan import Logits
+from slid_batch.training.calibration import logits_of
 from slid_batch.training.classical import Parameters, Recipe
 from slid_batch.training.dataset import Dataset
 from slid_batch.training.feature_files import Mask

@@ -31,7 +31,7 @@ _LINE_SECONDS = 15
 
 
 class Source(ABC):
-    """Where a fit's rows come from. It standardises by `rows` of `sample`."""
+    """Where a fit's rows come from. `rows` of `sample` give the means and scales of its input."""
 
     sample: Sample
     rows: Indices
@@ -81,7 +81,7 @@ class LstmFit:
     scored_epochs: Collection[int] = ()
     curves: Curves = field(default_factory=Curves)
     weights: Future[bytes] = field(init=False)
-    """Once it has finished: those of the kept epoch."""
+    """The weights of the kept epoch. They are set when the fit has finished."""
 
     def checkpoint(self, folder: Location, epoch: int | None = None) -> Location:
         """Return the file of the latest state, or of the weights as they stood at `epoch`."""

@@ -16,6 +16,8 @@ from slid_batch.training.streaming import real_rows
 
 @dataclass(frozen=True)
 class Progress:
+    """A fit between two tasks: its checkpoint, and what the client needs to know of it."""
+
     plan: Plan
     features: int
     state: bytes

@@ -39,7 +39,7 @@ _BYTES_IN_MEMORY = 150e6
 
 @dataclass(frozen=True)
 class LstmTrial(Trial):
-    """Judged on the first fold alone."""
+    """A trial of the search on Ray, which is judged on the first fold alone."""
 
     loss: float
     epochs: int
@@ -92,7 +92,7 @@ class LstmTrainer:
         return result
 
     def _key(self, plan: Plan, *more: object) -> str:
-        """Name all that a fit depends on, so that no work is taken up from another's."""
+        """Hash all that a fit depends on, so that it never resumes from another fit's work."""
         examiner, experiment = self.examiner, self.examiner.experiment
         tested = np.unique(experiment.data.recordings.keys[experiment.test.owners])
         split = examiner.settings.model_dump(include={"folds", "rows_in_memory", "test_share"})
@@ -123,16 +123,17 @@ class LstmTrainer:
             LstmFit(f"fold {number}", plan, InMemory(data, experiment.search, fold, client))
             for number, fold in enumerate(experiment.folds, 1)
         ]
+        is_rehearsal_last = rehearsal is not None and training is rehearsal.training
         full = []
         if rehearsal:
             source = Streamed(data, rehearsal.training, rehearsal.validation, client)
-            full = [LstmFit("full fit", plan, source, scored * (training is rehearsal.training))]
+            full = [LstmFit("full fit", plan, source, scored if is_rehearsal_last else ())]
         run_fits([*full, *folds], features, folder, client)
         validated = full or folds
-        if rehearsal and training is rehearsal.training:
+        if is_rehearsal_last:
             [last] = full
         else:
-            # With every training speaker, and so with none to stop by: for as long as suited them.
+            # No speaker is left for early stopping, so it runs as long as the validated fits did.
             epochs = median_high(
                 [fit.curves.kept_epoch(plan) for fit in validated] or [plan.epochs]
             )

@@ -40,7 +40,7 @@ class Retraining:
     """The version that was trained."""
     comparison: Comparison | None = None
     also_tested_on: tuple[str, ...] = ()
-    """Labels with so few held-out speakers that the test score is on those who decided."""
+    """Labels with so few held-out speakers that the comparison and the test share them."""
 
     def __str__(self) -> str:
         what = f"version {self.candidate} {self.outcome}" if self.candidate else "not retrained"
@@ -54,7 +54,7 @@ class Retraining:
 
 
 def incumbent(folder: Location) -> ModelCard | None:
-    """Return the model in use. A damaged one, or one of unknown speakers, is no model to beat."""
+    """Return the model in use, if any. Refuse one that does not say whom it trained on."""
     if not (folder / CARD_FILE).exists():
         return None
     card = read_card(folder)
@@ -68,7 +68,7 @@ def incumbent(folder: Location) -> ModelCard | None:
 
 
 def attempt_key(data: Dataset, settings: Settings) -> str:
-    """Hash what decides the training. An upgrade that adds a setting leaves it alone."""
+    """Hash what decides the training. Defaults are left out, so a new setting changes nothing."""
     chosen = settings.model_dump_json(
         include={"train", "selection", "lstm"}, exclude={"lstm": {"ray"}}, exclude_defaults=True
     )
@@ -81,15 +81,13 @@ def is_settled(folder: Location, data: Dataset, settings: Settings) -> bool:
         version = version_folder(folder, number)
         if (file := version / VERDICT_FILE).exists():
             verdict = json.loads(file.read_bytes())
-            # Killed before the switch, a promotion has no mark, and is tried again.
+            # A promotion that was killed before it took effect does not count.
             if verdict["outcome"] == "rejected" or verdict["took_effect"]:
                 return bool(verdict["attempt"] == attempt_key(data, settings))
         else:
-            card = read_card(version)
-            return (card.data_fingerprint, (card.kind,)) == (
-                data.fingerprint(),
-                settings.train.model,
-            )
+            card = read_card(version)  # It came from `slid train`.
+            is_same_kind = (card.kind,) == settings.train.model
+            return is_same_kind and card.data_fingerprint == data.fingerprint()
     return False
 
 

@@ -109,7 +109,7 @@ def survey(features: FeatureSet, client: Client) -> Recordings:
 
 
 def _folded(name: str) -> str:
-    """Anna and anna must not be on two sides of a split, nor de-CH and de-ch be told apart."""
+    """Return one spelling for all, so that Anna and anna are one speaker."""
     return unicodedata.normalize("NFC", name).casefold()
 
 

@@ -3,11 +3,9 @@
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
 from slid_batch.config.training import TrainSettings
 from slid_batch.evaluation.metrics import Scores
+from slid_batch.lstm.plan import Logits
 from slid_batch.training.card import FORMAT_VERSION
 from slid_batch.training.protocol import Protocol
 
@@ -30,16 +28,15 @@ class Learned:
     trials: list[Trial]
     method: str
     segments: int
-    validation: NDArray[np.float32] | None
-    """Logits, as is `test`."""
-    test: NDArray[np.float32]
-    test_by_epoch: dict[int, NDArray[np.float32]] = field(default_factory=dict)
+    validation: Logits | None
+    test: Logits
+    test_by_epoch: dict[int, Logits] = field(default_factory=dict)
     details: dict[str, Any] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
 class ModelResult:
-    """Scores are per recording, but for `test_segments`."""
+    """Scores are per recording, except `test_segments`."""
 
     name: str
     folder: str
@@ -56,7 +53,7 @@ class ModelResult:
     details: dict[str, Any]
     """Further keys of metrics.json, in plain lists: the selection's, and the LSTM's."""
     version: int | None = None
-    """Known once it is saved."""
+    """None until the model is saved."""
 
     def metrics(self, protocol: Protocol, settings: TrainSettings) -> dict[str, Any]:
         fields = asdict(self)

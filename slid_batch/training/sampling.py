@@ -28,7 +28,7 @@ _SHARE_KEPT_FOR_RARE_LABELS = 0.1
 
 
 class Take(NamedTuple):
-    """From each recording of a file, `quotas` of its `segments`, evenly spaced."""
+    """The rows to read of one file: `quotas` of each recording's `segments`, evenly spaced."""
 
     file: Location
     segments: Indices
@@ -61,13 +61,17 @@ class Sample:
 
 
 def even_quotas(segments: Indices, keys: Keys, budget: int, *, least: int = 1) -> Indices:
-    """Spread about `budget` segments over as many recordings as can each give `least`."""
+    """Return how many segments to take of each recording: about `budget` in all, spread evenly.
+
+    A recording gives at least `least`, or all that it has, or else none.
+    """
     if segments.sum() <= budget:
         return segments
     caps = range(1, int(segments.max()) + 1)
     cap = bisect_right(caps, budget, key=lambda cap: int(np.minimum(segments, cap).sum()))
     quotas = np.minimum(segments, max(cap + 1, least))
-    # The rounding up is paid for by the recordings that come last: by a segment, or by them all.
+    # That is over the budget. So the recordings with the highest keys each give back a segment,
+    # or all of theirs if they would be left with fewer than `least`.
     spare = quotas - np.minimum(segments, cap) if cap >= least else quotas
     order = np.argsort(keys)
     room = budget - (quotas - spare).sum()
@@ -77,7 +81,7 @@ def even_quotas(segments: Indices, keys: Keys, budget: int, *, least: int = 1) -
 
 
 def stratified_quotas(recordings: Recordings, codes: Indices, chosen: Mask, budget: int) -> Indices:
-    """Keep the labels' proportions, except that no rare label is left with next to nothing."""
+    """Return quotas in the labels' proportions, but with a least share for each rare label."""
     quotas = recordings.segments * chosen
     total = quotas.sum()
     if total <= budget:
@@ -93,6 +97,7 @@ def stratified_quotas(recordings: Recordings, codes: Indices, chosen: Mask, budg
 
 
 def plan_chunks(recordings: Recordings, quotas: Indices) -> Iterator[list[Take]]:
+    """Yield the files to read together, as about `CHUNK_BYTES` of values."""
     most_rows = CHUNK_BYTES // (4 * recordings.features.layout.width)
     takes: list[Take] = []
     rows = 0
@@ -117,6 +122,7 @@ def rows_taken(segments: Indices, quotas: Indices) -> Indices:
 
 
 def owners_of(quotas: Indices) -> Indices:
+    """Return the recording of each row that the quotas take."""
     return np.repeat(np.arange(len(quotas)), quotas)
 
 

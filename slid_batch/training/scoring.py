@@ -21,7 +21,7 @@ _MOST_POINTS = 100
 
 @dataclass(frozen=True)
 class Answers:
-    """A row of probabilities for each segment or recording, and the recording that it is of."""
+    """A row of probabilities for each segment or recording, and the recording that owns it."""
 
     probabilities: Probabilities
     owners: Indices
@@ -38,10 +38,10 @@ class Answers:
 
     def score_by_gender(self, data: Dataset) -> dict[str, Scores]:
         genders = data.recordings.labels["gender"][self.owners].remove_unused_categories()
+        masks = {name: np.asarray(genders == name) for name in genders.categories}
         return {
             name: Answers(self.probabilities[rows], self.owners[rows]).score(data)
-            for name in genders.categories
-            for rows in [np.asarray(genders == name)]
+            for name, rows in masks.items()
         }
 
     def curves(self, data: Dataset) -> dict[str, Any]:

@@ -37,8 +37,9 @@ def hold_out(
     counts = _count_recordings(data, pool)
     settled = np.zeros(counts.shape[0], bool) if earlier is None else earlier >= 0
     ranks = draws(data.groups.keys, salt)
-    # Among so few groups no hash gives the share. Going by their recordings instead makes the
-    # choice the same whether speakers are named, renamed or found by voice.
+    # A label with very few groups would get nothing like its share from the hash, so `top_up`
+    # chooses for it. Ranking those groups by a recording's id makes that choice the same whether
+    # speakers are named, renamed or found by voice.
     plentiful = counts.sign().sum(axis=0) * share >= 1
     scarce = counts @ plentiful.astype(int) == 0
     firsts = least_keys(data.recordings.keys[data.used], data.groups.codes[data.used])
@@ -80,17 +81,20 @@ class _Balance:
         self.most_groups = np.maximum(self.groups - 2, np.minimum(self.groups - 1, 1))
 
     def give_back(self, label: int, groups: Indices, ranks: NDArray[np.float64], old: Mask) -> None:
+        """Return groups to training while too many are held out. `old` ones are the last to go."""
         groups = groups[self.held[groups]]
         for group in groups[np.lexsort((-ranks[groups], old[groups]))]:
             too_much = (
                 self.held_groups[label] > self.most_groups[label]
                 or self.held_recordings[label] > self.most_recordings[label]
             )
-            if not (self.held_groups[label] == self.groups[label] if old[group] else too_much):
+            none_left = self.held_groups[label] == self.groups[label]
+            if not (none_left if old[group] else too_much):
                 return
             self._move(group)
 
     def top_up(self, label: int, groups: Indices, ranks: NDArray[np.float64], old: Mask) -> None:
+        """Hold out new groups until the label has enough, and an `old` one only if it has none."""
         groups = groups[~self.held[groups]]
         groups = groups[np.lexsort((ranks[groups], old[groups]))]
         for group in groups[~old[groups]]:
@@ -113,6 +117,7 @@ class _Balance:
                 self._move(group)
 
     def _row(self, group: int) -> tuple[Indices, Indices]:
+        """Return a group's labels, and its count of recordings of each."""
         cells = slice(*self.counts.indptr[group : group + 2])
         return self.counts.indices[cells], self.counts.data[cells]
 
@@ -131,7 +136,7 @@ def _too_few_groups(data: Dataset) -> str:
     message = (
         f"too few {unit}s for an honest score: {counts}. At least two {data.target}s each need "
         f"one {unit} to train on and another to test on; tuning needs a third. Those that share "
-        f"a byte-identical recording count as one. Add more {unit}s."
+        f"a copy of a recording count as one. Add more {unit}s."
     )
     if unit != "recording":
         message += "\nFor a model whose score is only on voices that it knows: --group-by recording"

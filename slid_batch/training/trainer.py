@@ -81,7 +81,7 @@ class _Trainer:
     cross_gender: CrossGender | None
     client: Client
     abandoned: threading.Event = field(default_factory=threading.Event)
-    """On the user's own client the threads outlive an interrupt, and must not save afterwards."""
+    """Set on an interrupt. The threads may outlive it, and must not save a model afterwards."""
 
     def train_all(
         self, folders: Mapping[ClassicalKind, Location]

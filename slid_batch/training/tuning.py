@@ -9,7 +9,8 @@ from dask_ml.model_selection import GridSearchCV
 from distributed import Client, Future
 from sklearn.pipeline import Pipeline
 
-from slid_batch.training.calibration import Logits, logits_of
+from slid_batch.lstm.plan import Logits
+from slid_batch.training.calibration import logits_of
 from slid_batch.training.classical import Parameters, Recipe
 from slid_batch.training.feature_files import Indices, Values
 from slid_batch.training.folds import Fold
@@ -38,9 +39,10 @@ def search(
     fold_logits: list[Logits] = []
 
     def run(graph: dict[Any, Any], keys: list[Any], **_: object) -> list[tuple[float, ...]]:
-        """Take the logits out of the scores, so that calibration need not fit the folds again.
+        """Compute dask-ml's graph, and keep the logits that `_score_and_logits` sent with it.
 
-        Given the client itself, dask-ml would also retry a failing task for ever.
+        Calibration then need not fit the folds again. Also, dask-ml would retry a failing task for
+        ever if it were given the client itself.
         """
         results = client.gather(client.get(graph, keys, sync=False, priority=priority))
         fold_logits.extend(logits for _, (_, logits), _ in results)

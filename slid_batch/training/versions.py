@@ -63,7 +63,7 @@ def to_json(content: Mapping[str, Any]) -> bytes:
 
 
 def _keep_copied_model(folder: Location) -> None:
-    """A model that was copied here without its versions must outlive retraining too."""
+    """Make a version of a model that was copied here without one, before it is replaced."""
     card = card_in_use(folder)
     if card and card != card_in_use(version_folder(folder, card.version)):
         names = (name for name in (card.weights, METRICS_FILE) if (folder / name).exists())
