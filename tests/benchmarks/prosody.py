@@ -29,7 +29,7 @@ def compare(name, ways, inputs):
 
 
 def main():
-    show("CPU ms", "librosa, PyWavelets and SciPy", "slid", "Ratio")
+    show("Input", "librosa, PyWavelets and SciPy", "slid", "Ratio")
     with tempfile.TemporaryDirectory() as scratch, threadpool_limits(1):
         speech, stage = sample_speech(Path(scratch)), stage_runner([ProsodyStage(JobSections())])
         slices = speech[: len(speech) // 64_000 * 64_000].reshape(-1, 64_000)

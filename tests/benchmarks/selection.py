@@ -1,22 +1,23 @@
 """The selector beside cross_val_score, and each optimiser over ten seeds, on real features.
 
-python -m tests.benchmarks.selection [speed] [optimisers] [--out OUT] [--features encoder,prosody]
+python -m tests.benchmarks.selection [speed] [optimisers]
 
-Without an OUT that holds the features, it extracts Common Voice's, from SLID_CORPORA.
+The features are those of Common Voice's training speakers, from SLID_CORPORA.
 """
 
-import argparse
+import sys
 import tempfile
 from functools import partial
+from pathlib import Path
 from unittest.mock import patch
 
 import numpy as np
+from joblib import Parallel, delayed
 from sklearn.model_selection import cross_val_score
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.preprocessing import StandardScaler
 from threadpoolctl import threadpool_limits
 
-import slid_batch
 from slid_batch.config.settings import ClusterSettings
 from slid_batch.config.training import SelectionSettings
 from slid_batch.engine.cluster import connect
@@ -25,11 +26,12 @@ from slid_batch.selection.selector import METHODS, SubsetSelector
 from slid_batch.training.folds import deal_folds
 from slid_batch.training.sampling import read_sample, stratified_quotas
 from slid_batch.training.splits import choose_test
-from tests.benchmarks.timing import cpu_seconds, medians, show
-from tests.helpers import CORPORA
+from tests.benchmarks.common_voice import fresh_out
+from tests.benchmarks.timing import cpu_seconds, show
 from tests.training.tables import dataset_in
 
 DEFAULTS = SelectionSettings()
+SEEDS = 10
 
 
 def training_rows(out, features, client):
@@ -60,66 +62,49 @@ def subsets_scored(method, rows):
     return np.array(subsets), np.array(errors)
 
 
-def speed(features, rows):
+def peer_errors(subsets, scaled, codes, folds):
+    model = KNeighborsClassifier()
+    return [1 - cross_val_score(model, scaled[:, s], codes, cv=folds).mean() for s in subsets]
+
+
+def speed(sets):
     """Our time is that of the whole search. The peer scores every 25th of the same subsets."""
-    values, codes, folds = rows
-    scaled = StandardScaler().fit_transform(values)
-
-    def peer(subsets):
-        model = KNeighborsClassifier()
-        return [1 - cross_val_score(model, scaled[:, s], codes, cv=folds).mean() for s in subsets]
-
-    for method in ("dbo", "random"):
-        subsets, errors = subsets_scored(method, rows)
-        some = subsets[::25]
-        gap = np.abs(peer(some) - errors[::25]).max()
-        ways = partial(cpu_seconds, peer, some), partial(cpu_seconds, select, method, 0, *rows)
-        theirs, ours = 1000 * np.array(medians(2, *ways)) / [len(some), len(subsets)]
-        show(
-            f"{features}, {method}",
-            f"{theirs:.1f}",
-            f"{ours:.2f}",
-            f"{theirs / ours:.1f}x",
-            f"{gap:.4f}",
-        )
+    show("Features", "Search", "`cross_val_score`", "slid", "Ratio", "Largest gap in error")
+    for features, rows in sets.items():
+        scaled = StandardScaler().fit_transform(rows[0])
+        for method in ("dbo", "random"):
+            subsets, errors = subsets_scored(method, rows)
+            some = subsets[::25]
+            peer = partial(peer_errors, some, scaled, *rows[1:])
+            gap = np.abs(peer() - errors[::25]).max()
+            theirs = 1000 * cpu_seconds(peer) / len(some)
+            ours = 1000 * cpu_seconds(select, method, 0, *rows) / len(subsets)
+            times = f"{theirs:.1f}", f"{ours:.2f}", f"{theirs / ours:.1f}x"
+            show(f"`{features}`", f"`{method}`", *times, f"{gap:.4f}")
 
 
-def optimisers(features, rows, methods):
-    found = {method: [select(method, seed, *rows) for seed in range(10)] for method in methods}
-    costs = {method: np.array([each.fitness_ for each in found[method]]) for method in methods}
-    for method in sorted(methods, key=lambda method: costs[method].mean()):
-        size = np.mean([each.support_.sum() for each in found[method]])
-        wins = "-" if method == "dbo" else np.sum(costs["dbo"] < costs[method])
-        show(
-            f"{features}, {method}",
-            f"{costs[method].mean():.4f} ± {costs[method].std():.4f}",
-            f"{size:.0f}",
-            wins,
-        )
+def optimisers(sets):
+    rows = sets["prosody"]
+    searches = (delayed(select)(m, seed, *rows) for m in METHODS for seed in range(SEEDS))
+    found = [(each.fitness_, each.support_.sum()) for each in Parallel(-1)(searches)]
+    costs, sizes = np.array(found).T.reshape(2, len(METHODS), SEEDS)
+    show("Optimiser", "Fitness", f"Features, of {rows[0].shape[1]}", "Seeds in which `dbo` wins")
+    for at in np.argsort(costs.mean(axis=1)):
+        wins = "-" if METHODS[at] == "dbo" else np.sum(costs[METHODS.index("dbo")] < costs[at])
+        fitness = f"{costs[at].mean():.4f} ± {costs[at].std():.4f}"
+        show(f"`{METHODS[at]}`", fitness, f"{sizes[at].mean():.0f}", wins)
 
 
 def main():
-    parser = argparse.ArgumentParser()
-    parser.add_argument("parts", nargs="*", default=["speed", "optimisers"])
-    parser.add_argument("--out")
-    parser.add_argument("--features", default="encoder,prosody")
-    parser.add_argument("--rivals", default=",".join(METHODS[1:]))
-    options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as scratch, connect(ClusterSettings()) as client:
-        if not options.out:
-            manifest = CORPORA / "commonvoice" / "manifest.csv"
-            slid_batch.extract(manifest, scratch, features=options.features, client=client)
-        out = options.out or scratch
-        sets = {name: training_rows(out, name, client) for name in options.features.split(",")}
+    with tempfile.TemporaryDirectory() as scratch:
+        out = fresh_out(Path(scratch))
+        with connect(ClusterSettings()) as client:
+            sets = {name: training_rows(out, name, client) for name in ("encoder", "prosody")}
+    print(f"{len(sets['prosody'][0]):,} segments")
+    parts = {part.__name__: part for part in (speed, optimisers)}
     with threadpool_limits(1):
-        if "speed" in options.parts:
-            show("CPU ms a subset", "cross_val_score", "slid", "Ratio", "Largest gap in error")
-            for name, rows in sets.items():
-                speed(name, rows)
-        if "optimisers" in options.parts:
-            show("Ten seeds", "Fitness", "Features", "Seeds that DBO wins")
-            for name, rows in sets.items():
-                optimisers(name, rows, ["dbo", *options.rivals.split(",")])
+        for name in sys.argv[1:] or parts:
+            parts[name](sets)
 
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@
 python -m tests.benchmarks.training [tuning] [scale]
 """
 
+import logging
 import subprocess
 import sys
 import tempfile
@@ -11,7 +12,6 @@ import warnings
 from contextlib import suppress
 from pathlib import Path
 
-import numpy as np
 import psutil
 from distributed import LocalCluster
 from joblib import Parallel, delayed
@@ -25,7 +25,7 @@ from slid_batch.engine.cluster import connect
 from slid_batch.training.classical import recipe_for
 from slid_batch.training.experiment import Experiment
 from slid_batch.training.splits import choose_test
-from tests.benchmarks.timing import show
+from tests.benchmarks.timing import seconds_of, show
 from tests.helpers import SLID
 from tests.training.tables import dataset_in, planted, recordings_of, speakers, write_features
 
@@ -49,14 +49,6 @@ def cpu_seconds_of_family(process):
     return total
 
 
-def seconds(function, *arguments, **options):
-    """Return wall and CPU seconds, the workers' included."""
-    me = psutil.Process()
-    before = time.perf_counter(), cpu_seconds_of_family(me)
-    function(*arguments, **options)
-    return np.subtract((time.perf_counter(), cpu_seconds_of_family(me)), before)
-
-
 def grid_searches(experiment):
     values, codes = experiment.search.values.result(), experiment.data.codes
     for kind in KINDS:
@@ -69,27 +61,21 @@ def grid_searches(experiment):
         search.fit(values, codes[experiment.search.owners])
 
 
-def tuning(folder):
+def tuning(folder, rows=11_000):
+    """The languages lie well apart, which suits the peer: overlap slows its SVC much more."""
     warnings.simplefilter("ignore", FutureWarning)
     Parallel(WORKERS)(delayed(SVC)() for _ in range(WORKERS))
-    show(
-        "Test accuracy", "GridSearchCV, s", "CPU s", "slid train, s", "CPU s", "Ratio", "CPU ratio"
-    )
+    out = write_corpus(folder, rows, languages=4, segments=10, each=5, language=0.6, voice=0.5)
     preload = ["slid_batch.training.trainer"]
     with connect(ClusterSettings(workers=WORKERS), preload=preload) as client:
         __import__(*preload)
-        for language in (0.6, 0.15):
-            out = folder / f"tuning-{language}"
-            write_corpus(
-                out, 11_000, languages=4, segments=10, each=5, language=language, voice=0.5
-            )
-            config = {"train": {"model": KINDS, "cross_gender": False}}
-            ours = seconds(slid_batch.train, out, config=config, client=client)
-            data = dataset_in(out, client)
-            test = choose_test(data, share=0.2, seed=42)
-            peer = seconds(grid_searches, Experiment.prepare(data, test, TrainSettings(), client))
-            accuracy = slid_batch.models(out, "svm").versions[0].accuracy
-            show(f"{accuracy:.0%}", *peer.round(1), *ours.round(1), *(ours / peer).round(2))
+        config = {"train": {"model": KINDS, "cross_gender": False}}
+        ours = seconds_of(slid_batch.train, out, config=config, client=client)
+        data = dataset_in(out, client)
+        test = choose_test(data, share=0.2, seed=42)
+        peer = seconds_of(grid_searches, Experiment.prepare(data, test, TrainSettings(), client))
+    show("GridSearchCV", "`slid train`", "Ratio")
+    show(f"{peer:.1f} s", f"{ours:.1f} s", f"{ours / peer:.2f}")
 
 
 def watch(command, cluster):
@@ -110,12 +96,13 @@ def watch(command, cluster):
     return map(round, (time.perf_counter() - started, cpu, client_peak / 1e6, worker_peak / 1e6))
 
 
-def scale(folder):
-    show("Rows", "Command", "Seconds", "CPU seconds", "Client, MB", "Worker, MB")
-    # These two steps take samples of one size, and so would only flatter the ratio.
+def scale(folder, sizes=(500_000, 5_000_000)):
+    show("Rows", "Command", "Seconds", "CPU seconds", "Client, MB", "Largest worker, MB")
+    # One model streams and one samples. Tuning and the cross-gender test take samples of one size,
+    # and so would only flatter the ratio.
     config = folder / "untuned.toml"
-    config.write_text("[train]\ntune = false\ncross_gender = false\n")
-    for rows in (500_000, 5_000_000):
+    config.write_text('[train]\nmodel = "linear,lda"\ntune = false\ncross_gender = false\n')
+    for rows in sizes:
         out = folder / f"scale-{rows}"
         write_corpus(out, rows, languages=10, segments=2, each=50, language=0.25, voice=0.5)
         for command in ("train", "cluster"):
@@ -127,14 +114,16 @@ def scale(folder):
                 protocol="tcp://",
                 dashboard_address=None,
                 scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
+                silence_logs=logging.ERROR,
             ) as cluster:
                 arguments = [command, out, "--config", config]
                 arguments += ["--scheduler", cluster.scheduler_address]
-                show(f"{rows:,}", command, *watch(arguments, cluster))
+                cells = (f"{figure:,}" for figure in watch(arguments, cluster))
+                show(f"{rows:,}", f"`slid {command}`", *cells)
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch:
-        for benchmark in (tuning, scale):
-            if benchmark.__name__ in sys.argv[1:] or not sys.argv[1:]:
-                benchmark(Path(scratch))
+    parts = {part.__name__: part for part in (tuning, scale)}
+    for name in sys.argv[1:] or parts:
+        with tempfile.TemporaryDirectory() as scratch:
+            parts[name](Path(scratch))
