@@ -1,5 +1,6 @@
 """The child process of a search: Ray Tune, a Gaussian process, and successive halving."""
 
+import gc
 import json
 import os
 import pickle
@@ -46,6 +47,7 @@ def serve() -> None:
     except Exception as error:
         _send(pipe, {"error": (str(error).strip() or repr(error)).splitlines()[-1]})
         threading.Event().wait()  # The parent closes the pipe, and the other thread cleans up.
+    gc.freeze()  # Collecting torch's and Ray's objects would only delay the exit.
 
 
 def _send(pipe: int, message: dict[str, Any]) -> None:

@@ -3,6 +3,7 @@
 import ipaddress
 import json
 import logging
+import pickle
 import runpy
 import socket
 import subprocess
@@ -12,7 +13,9 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
+from unittest.mock import patch
 
+import dask.system
 import psutil
 import pytest
 
@@ -20,11 +23,19 @@ import slid_batch
 from slid_batch.errors import SlidError, UsageError
 from slid_batch.lstm import ray_cluster
 from slid_batch.lstm.ray_cluster import ray_environment, short_temporary_root
-from tests.helpers import SLID, voice, write_audio
+from slid_batch.training import lstm_training
+from tests.helpers import voice, write_audio
 from tests.lstm.sequences import write_slopes
 
 STUDY = Path(__file__).parents[2] / "jobs" / "dbo_lstm_study.py"
 STUDY_SETTINGS = STUDY.parents[1] / "conf" / "dbo-lstm-study.toml"
+SEARCH = """
+import logging, pickle, sys
+from slid_batch.lstm.search import search
+
+logging.basicConfig(level=logging.INFO)
+search(*pickle.load(open(sys.argv[1], "rb")))
+"""
 # `ray start` adds no second node under the switch that keeps Ray on loopback.
 TWO_NODES = """
 import sys
@@ -69,12 +80,21 @@ def assert_on_loopback(processes):
 
 
 def test_a_local_search_stays_on_loopback_resumes_after_a_kill_and_uses_its_gaussian_process(
-    tmp_path, client
+    tmp_path, client, monkeypatch
 ):
+    def train():
+        config = {"lstm": {"epochs": 9, "folds": 2, "trials": 8}}
+        return slid_batch.train(tmp_path, model="lstm", config=config, client=client)
+
+    def hand_over(*arguments):
+        (tmp_path / "arguments").write_bytes(pickle.dumps(arguments))
+        raise KeyboardInterrupt
+
     write_slopes(tmp_path)
-    (tmp_path / "long.toml").write_text("[lstm]\nepochs = 9\nfolds = 2\ntrials = 8")
-    options = ["--model", "lstm", "--config", tmp_path / "long.toml"]
-    command = [SLID, "train", tmp_path, *options, "--scheduler", client.scheduler.address]
+    monkeypatch.setattr(dask.system, "CPU_COUNT", 1)  # Each of Ray's workers imports torch.
+    with patch.object(lstm_training, "search", hand_over), pytest.raises(KeyboardInterrupt):
+        train()
+    command = [sys.executable, "-c", SEARCH, tmp_path / "arguments"]
     with psutil.Popen(command, stderr=subprocess.PIPE, text=True) as job:
         try:
             assert any("trial 5 of 8" in line for line in job.stderr)
@@ -91,9 +111,7 @@ def test_a_local_search_stays_on_loopback_resumes_after_a_kill_and_uses_its_gaus
     assert 5 <= len(finished) < 8
 
     before = psutil.Process().children(recursive=True)
-    [result] = slid_batch.train(
-        tmp_path, model="lstm", config=tmp_path / "long.toml", client=client
-    ).models
+    [result] = train().models
     assert set(psutil.Process().children(recursive=True)) <= set(before)
     earlier, later = result.trials[: len(finished)], result.trials[len(finished) :]
     assert [trial.loss for trial in earlier] == [trial["losses"][-1] for trial in finished]
