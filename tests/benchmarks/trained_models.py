@@ -69,8 +69,9 @@ def classical(folder):
         scores = percent(model.validation), percent(model.test), interval(model.test)
         show(f"`{model.name}`", *scores, *map(percent, model.cross_gender.values()))
 
-    clips = pd.read_csv(CORPORA / "voxlingua" / "manifest.csv").query("language != 'Urdu'")
-    clips = clips.groupby("language").head(CLIPS_PER_LANGUAGE)
+    clips = pd.read_csv(CORPORA / "voxlingua" / "manifest.csv").sample(frac=1, random_state=0)
+    is_known = clips["language"] != "Urdu"
+    clips = clips[is_known].groupby("language").head(CLIPS_PER_LANGUAGE).copy()
     clips["path"] = [CORPORA / "voxlingua" / path for path in clips["path"]]
     clips.to_csv(manifest := folder / "voxlingua.csv", index=False)
     [linear] = (model for model in summary.models if model.name == "linear")
