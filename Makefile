@@ -39,6 +39,7 @@ bench: .venv/installed-dev
 	$(BIN)/python -m tests.benchmarks.manifests
 	$(BIN)/python -m tests.benchmarks.diarization
 	$(BIN)/python -m tests.benchmarks.training
+	$(BIN)/python -m tests.benchmarks.trained_models
 	$(BIN)/python -m tests.benchmarks.prosody
 	$(BIN)/python -m tests.benchmarks.selection
 
