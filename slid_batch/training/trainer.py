@@ -56,7 +56,10 @@ def train_models(
         examiner = Examiner.prepare(selected, test, settings.train, client, details)
         # With all the columns, because the selection has seen both genders.
         crossed = settings.train.cross_gender and CrossGender.prepare(data, settings.train, client)
-        results, failures = _Trainer(examiner, crossed or None, client).train_all(classical)
+        # This sets a global option of Dask's. If only the threads that stream did so, the first to
+        # end would unset it for the others, and the last would leave it set in the user's program.
+        with client.as_current():
+            results, failures = _Trainer(examiner, crossed or None, client).train_all(classical)
         protocols.append(examiner.protocol)
     if "lstm" in folders:
         from slid_batch.training.lstm_training import LstmTrainer

@@ -47,7 +47,7 @@ class DyingFileSystem(LocalFileSystem):
     def _step(self):
         self.steps -= 1
         if self.steps < 0:
-            raise InterruptedError
+            raise KeyboardInterrupt
 
     def _open(self, *args, **kwargs):
         self._step()
@@ -64,7 +64,7 @@ def test_a_save_that_dies_at_any_step_leaves_one_whole_model(folder, save_svm, t
         copy = shutil.copytree(folder, tmp_path / str(steps))
         try:
             save_svm(Location(DyingFileSystem(steps), str(copy)))
-        except InterruptedError:
+        except KeyboardInterrupt:
             model = load_model(Location.parse(copy))
             seen.add((model.card.kind, type(model.estimator[-1]).__name__))
             if (metrics := copy / "metrics.json").exists():

@@ -4,6 +4,7 @@ import threading
 from dataclasses import replace
 from pathlib import Path
 
+import dask
 import numpy as np
 import pandas as pd
 import pytest
@@ -157,6 +158,7 @@ def test_many_rows_are_streamed_or_sampled_and_score_as_well(train, small_chunks
     assert [result.method.split()[0] for result in summary.models] == [
         *("streamed", "streamed", "streamed", "on", "streamed")
     ]
+    assert dask.config.get("scheduler", None) is None
     assert "svm: streamed through a kernel approximation" in str(summary)
     for result in summary.models:
         assert_scores_are_the_saved_model_s(result, recordings, values)
