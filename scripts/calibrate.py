@@ -24,9 +24,10 @@ from slid_batch.audio.samples import SAMPLE_RATE, Floats
 from slid_batch.config.jobs import JobSections
 from slid_batch.corpus.labels import spoken_key
 from slid_batch.engine.stage import Given
-from slid_batch.language.ears import Temperature
-from slid_batch.language.listening import Ear, listen
+from slid_batch.language.ear import Ear
+from slid_batch.language.listening import listen
 from slid_batch.language.verdict import Choice, Verdict
+from slid_batch.language.whisper_ears import Temperature
 from slid_batch.speech.tape import Tape
 from slid_batch.stages.identifiers import find_identifier
 from slid_batch.stages.speech import SpeechStage, all_speech
@@ -63,7 +64,7 @@ def hear(manifest: Path, judge: Ear, scout: Ear) -> list[Clip]:
                 tape = Tape.around(audio.samples, speech := all_speech(rows))
                 passages = listen(tape, tape.pauses(speech), judge=judge, scout=scout)
         logits = np.log([passage.probabilities + 1e-30 for passage in passages])
-        clips.append(Clip(spoken_key(row["language"]), logits, [b - a for a, b, _ in passages]))
+        clips.append(Clip(spoken_key(row["language"]), logits, [p.end - p.start for p in passages]))
     return clips
 
 

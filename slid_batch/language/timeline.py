@@ -1,6 +1,7 @@
 """Cutting speech into windows at its pauses, and smoothing their languages."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,14 +11,28 @@ from slid_batch.speech.tape import Pauses
 
 Labels = NDArray[np.intp]
 
+# Differences of logits: a language that is clearly ahead, and one that shows the other is wrong.
+CLEAR_LEAD, PROOF = 2.0, 5.0
+HOLD = 20 * SAMPLE_RATE
+"""A pause so long that what follows may be another conversation."""
+
 _MOST_EVIDENCE = 8.0
 _FULL_EVIDENCE_SECONDS = 3.0
 _SWITCH_COST, _RETURN_COST = 2.5, 0.75
 
 
 def cut_at_pauses(start: int, end: int, pauses: Pauses, *, seconds: float) -> list[int]:
-    """Return the edges of windows of about `seconds`. Languages change at the longer pauses."""
-    length = round(seconds * SAMPLE_RATE)
+    """Return the edges of windows of about `seconds`.
+
+    Languages change at the longer pauses, and no window lies across a hold.
+    """
+    inside = slice(*np.searchsorted(pauses.places, [start + 1, end]))
+    holds = pauses.places[inside][pauses.lengths[inside] >= HOLD].tolist()
+    length, parts = round(seconds * SAMPLE_RATE), pairwise([start, *holds, end])
+    return [*(edge for part in parts for edge in _starts(*part, pauses, length)), end]
+
+
+def _starts(start: int, end: int, pauses: Pauses, length: int) -> list[int]:
     slack, edges = length * 2 // 5, [start]
     while end - edges[-1] > length + slack:
         latest = min(edges[-1] + length + slack, end - length + slack)
@@ -26,7 +41,7 @@ def cut_at_pauses(start: int, end: int, pauses: Pauses, *, seconds: float) -> li
             edges.append(int(pauses.places[first + pauses.lengths[first:last].argmax()]))
         else:
             edges.append(min(edges[-1] + length, (edges[-1] + end) // 2))
-    return [*edges, end]
+    return edges
 
 
 def evidence_of(logits: Floats, seconds: float) -> Floats:

@@ -1,6 +1,5 @@
 """Calls that have one party on each channel."""
 
-from collections.abc import Mapping
 from typing import Literal
 
 import numpy as np
@@ -9,14 +8,13 @@ from scipy.ndimage import maximum_filter1d
 
 from slid_batch.audio.samples import MOST_TRACKS, SAMPLE_RATE, Audio, Floats, Samples
 from slid_batch.errors import DecodeError
-from slid_batch.speech.runs import Ranges
 
 Parties = dict[int | None, Samples]
 """What to listen to, by channel; None stands for the downmix."""
 
 _FRAME = SAMPLE_RATE // 20
 _BLOCK = 1200 * _FRAME
-_ECHO_FRAMES, _OPEN_FRAMES = 11, 6
+_ECHO_FRAMES = 11
 _LEAD_DB, _SLIGHT_LEAD_DB, _ACTIVE_DB = 10.0, 3.0, 15.0
 _AUDIBLE_DB, _UNRELATED_CORRELATION = 30.0, 0.5
 _FLOOR = 1e-9
@@ -109,21 +107,3 @@ class _Muted:
         first, offset = divmod(window.indices(len(self))[0], _FRAME)
         gate = self._is_open[first : first + len(samples) // _FRAME + 2].repeat(_FRAME)
         return np.where(gate[offset : offset + len(samples)], samples, np.float32(0))
-
-
-class Talkers:
-    """A mix of the tracks in which each is open only around its own speech."""
-
-    def __init__(self, tracks: tuple[Samples, ...], speech: Mapping[int, Ranges]) -> None:
-        self._length, self._tracks = len(tracks[0]), []
-        for channel, ranges in speech.items():
-            is_muted = np.ones(self._length // _FRAME + 1, bool)
-            for start, end in ranges // _FRAME:
-                is_muted[max(start - _OPEN_FRAMES, 0) : end + _OPEN_FRAMES] = False
-            self._tracks.append(_Muted(tracks[channel], is_muted))
-
-    def __len__(self) -> int:
-        return self._length
-
-    def __getitem__(self, window: slice, /) -> Floats:
-        return np.asarray(np.sum([track[window] for track in self._tracks], axis=0))

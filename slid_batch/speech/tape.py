@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -64,3 +65,30 @@ class Tape:
     def pauses(self, speech: Ranges) -> Pauses:
         ends, starts = speech[:-1, 1], speech[1:, 0]
         return Pauses(self.place_of((ends + starts) // 2), starts - ends)
+
+
+class EndToEnd:
+    """Tracks of one length, read as one after another with `gap` samples of nothing between.
+
+    A window must lie within one track, or reach only into the gaps beside it.
+    """
+
+    def __init__(self, tracks: Sequence[Samples], *, gap: int) -> None:
+        self._tracks, self._gap = tracks, gap
+        self.stride = len(tracks[0]) + gap
+
+    def __len__(self) -> int:
+        return len(self._tracks) * self.stride - self._gap
+
+    def __getitem__(self, window: slice, /) -> Floats:
+        start, end, _ = window.indices(len(self))
+        index = (start + self._gap // 2) // self.stride
+        start, end = start - index * self.stride, end - index * self.stride
+        samples = self._tracks[index][max(start, 0) : end]
+        before = max(-start, 0)
+        return np.pad(samples, (before, end - start - before - len(samples)))
+
+    def by_track(self, ranges: Ranges) -> list[tuple[int, Ranges]]:
+        """Return the number of each track that holds any of `ranges`, and them in its own time."""
+        tracks = ranges[:, 0] // self.stride
+        return [(i, ranges[tracks == i] - i * self.stride) for i in np.unique(tracks).tolist()]

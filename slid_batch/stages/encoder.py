@@ -25,7 +25,7 @@ class EncoderStage(FeatureStage):
     name = "encoder"
     version = 1
     tables = _tables(_DEFAULT_WIDTH)
-    modules = ("slid_batch.language.ears",)
+    modules = ("slid_batch.language.whisper_ears",)
 
     def __init__(self, settings: JobSections) -> None:
         super().__init__(settings)
@@ -54,6 +54,6 @@ class EncoderStage(FeatureStage):
         }
 
     def load_extractor(self) -> Extractor:
-        from slid_batch.language.ears import encoder_features, load_whisper
+        from slid_batch.language.whisper_ears import encoder_features, load_whisper
 
         return partial(encoder_features, load_whisper(self._checkpoint, self._arithmetic))

@@ -22,7 +22,7 @@ from slid_batch.training.card import CARD_FILE, read_card
 from slid_batch.training.versions import card_in_use, version_folder
 
 if TYPE_CHECKING:
-    from slid_batch.language.listening import Ear
+    from slid_batch.language.ear import Ear
     from slid_batch.training.model_folder import TrainedModel
 
 _SCOUT = "base"
@@ -47,7 +47,7 @@ class Identifier(ABC):
 
 
 class WhisperIdentifier(Identifier):
-    modules = ("slid_batch.language.ears",)
+    modules = ("slid_batch.language.whisper_ears",)
 
     def __init__(self, judge: Checkpoint, settings: JobSections) -> None:
         name = settings.identify.scout
@@ -67,7 +67,7 @@ class WhisperIdentifier(Identifier):
         return {"name": self.name, "weights": versions, "arithmetic": self._arithmetic}
 
     def load_ears(self) -> tuple[Ear, Ear]:
-        from slid_batch.language.ears import whisper_ear, with_second_opinion
+        from slid_batch.language.whisper_ears import whisper_ear, with_second_opinion
 
         ears = {each: whisper_ear(each, self._arithmetic) for each in {self._judge, self._scout}}
         return with_second_opinion(ears[self._judge], ears[self._scout]), ears[self._scout]
@@ -108,7 +108,7 @@ class TrainedIdentifier(Identifier):
         return model
 
     def load_ears(self) -> tuple[Ear, Ear]:
-        from slid_batch.language.listening import Ear
+        from slid_batch.language.ear import Ear
 
         model, extract = self.load_model(), self.features.load_extractor()
         slicing = self.features.slicing.model_dump(exclude={"top_db"})

@@ -5,24 +5,25 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import groupby
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
 
-from slid_batch.audio.samples import SAMPLE_RATE, Floats
+from slid_batch.audio.samples import SAMPLE_RATE
 from slid_batch.config.jobs import JobSections
 from slid_batch.engine.stage import Given, Processor, Result, Stage, Table
-from slid_batch.language.timeline import evidence_of, smooth
-from slid_batch.speech.runs import Ranges, intersect, length_of, overlaps
-from slid_batch.speech.tape import Tape
+from slid_batch.language.timeline import HOLD, changes_in, evidence_of, smooth
+from slid_batch.speech.runs import bridge, intersect, length_of, overlaps
+from slid_batch.speech.tape import EndToEnd, Tape
 from slid_batch.stages.identifiers import Identifier, TrainedIdentifier, choice_among, log_of
-from slid_batch.stages.rows import KEYS, TIMES, columns_of, ranges_of, stack, times_of
-from slid_batch.stages.speech import NO_SPEECH, SpeechStage, all_speech, talk_in
+from slid_batch.stages.quality import track_of
+from slid_batch.stages.rows import KEYS, TIMES, columns_of, ranges_of
+from slid_batch.stages.spans import Stretch, rows_of, spans_of
+from slid_batch.stages.speech import NO_SPEECH, SpeechStage, all_speech, speech_by_channel
 
 if TYPE_CHECKING:
-    from slid_batch.language.listening import Ear
+    from slid_batch.language.ear import Ear
     from slid_batch.training.model_folder import TrainedModel
 
 _CANDIDATE = pa.struct([("language", pa.string()), ("probability", pa.float64())])
@@ -43,16 +44,15 @@ LANGUAGES = Table(
     {"declared_language": "language"},
 )
 SPANS = Table("language_spans", pa.schema([*KEYS, *TIMES, *VERDICT]))
+STRETCHES = Table(".slid/stretches", pa.schema([*SPANS.schema, ("is_confirmed", pa.bool_())]))
+"""What was found on each channel, window by window, so that turns need not be heard again."""
 
 _LEAST_SPEECH_IN_SLICE = SAMPLE_RATE // 4
-
-Stretch = tuple[Ranges, Floats]
-"""Speech in one language, and the probability of each language."""
 
 
 class IdentifyStage(Stage):
     name = "identify"
-    tables = (LANGUAGES, SPANS)
+    tables = (LANGUAGES, SPANS, STRETCHES)
 
     def __init__(self, settings: JobSections, identifier: Identifier) -> None:
         own = settings.identify
@@ -67,7 +67,7 @@ class IdentifyStage(Stage):
 
     def identity(self) -> dict[str, Any]:
         return {
-            "version": 2,
+            "version": 3,
             "speech": [need.fingerprint for need in self.needs if need.name == "speech"],
             "model": self.identifier.identity(),
             "languages": self.choice.allowed,
@@ -83,39 +83,39 @@ class IdentifyStage(Stage):
         detected = given.results["speech"]
         if not detected.rows:
             return self._result(detected, [])
-        speech = all_speech(detected.rows)
-        tape = Tape.around(talk_in(given.audio, detected.rows), speech)
-        passages = listen(tape, tape.pauses(speech), judge=judge, scout=scout)
-        stretches = [(intersect(speech, tape.locate(a, b)), shares) for a, b, shares in passages]
-        return self._result(Result(), [stretch for stretch in stretches if len(stretch[0])])
+        # With the channels of a call end to end, two parties' languages are one change, not many.
+        spoken = speech_by_channel(detected.rows)
+        sound = EndToEnd([track_of(given.audio, channel) for channel in spoken], gap=HOLD)
+        speech = np.concatenate([own + i * sound.stride for i, own in enumerate(spoken.values())])
+        tape, channels, stretches = Tape.around(sound, speech), list(spoken), []
+        for passage in listen(tape, tape.pauses(speech), judge=judge, scout=scout):
+            if len(own := intersect(speech, tape.locate(passage.start, passage.end))):
+                stretches += [
+                    Stretch(channels[index], part, passage.probabilities, passage.is_confirmed)
+                    for index, part in sound.by_track(own)
+                ]
+        return self._result(Result(), stretches)
 
     def _result(self, result: Result, stretches: Sequence[Stretch]) -> Result:
         """Without stretches, the status of `result` is the outcome."""
-        lengths = [length_of(ranges) for ranges, _ in stretches]
         row: dict[str, Any] = {
             "language": None,
             "confidence": None,
             "outcome": result.status,
             "candidates": [],
-            "speech_seconds": sum(lengths) / SAMPLE_RATE,
+            "speech_seconds": 0.0,
             "model": self.identifier.name,
         }
         rows = {}
         if stretches:
-            verdict = self.choice.decide([shares for _, shares in stretches], lengths)
+            _, speech, probabilities, _ = zip(*stretches, strict=True)
+            verdict = self.choice.decide(probabilities, list(map(length_of, speech)))
             row |= {**verdict._asdict(), "outcome": "identified" if verdict.language else "unknown"}
-            rows[SPANS.folder] = self._spans(stretches)
+            row["speech_seconds"] = length_of(bridge(np.concatenate(speech), gap=0)) / SAMPLE_RATE
+            rows[SPANS.folder] = spans_of(stretches, self.choice)
+            rows[STRETCHES.folder] = rows_of(stretches, self.choice)
         rows[LANGUAGES.folder] = columns_of([row])
         return replace(result, used_seconds=row["speech_seconds"], rows=rows)
-
-    def _spans(self, stretches: Sequence[Stretch]) -> dict[str, Any]:
-        spans = []
-        for language, group in groupby(stretches, lambda s: self.choice.decide([s[1]]).language):
-            ranges, shares = zip(*group, strict=True)
-            confidence = self.choice.decide(shares, list(map(length_of, ranges))).confidence
-            whole = np.array([[ranges[0][0, 0], ranges[-1][-1, 1]]])
-            spans.append({**times_of(whole), "language": language, "confidence": confidence})
-        return stack(spans)
 
 
 class SliceIdentifyStage(IdentifyStage):
@@ -164,7 +164,11 @@ class SliceIdentifyStage(IdentifyStage):
         shares = model.probabilities(values[is_spoken])
         seconds = (slices[:, 1] - slices[:, 0]) / SAMPLE_RATE
         labels = smooth(np.array(list(map(evidence_of, log_of(shares), seconds))))
-        runs = np.split(np.arange(len(labels)), np.flatnonzero(np.diff(labels)) + 1)
-        return self._result(
-            sliced, [(intersect(speech, slices[run]), shares[run].mean(axis=0)) for run in runs]
-        )
+        is_confirmed, stretches = (shares.argmax(axis=1) == labels).tolist(), []
+        for run in np.split(np.arange(len(labels)), changes_in(labels)):
+            mean = shares[run].mean(axis=0)
+            stretches += [
+                Stretch(None, intersect(speech, slices[[row]]), mean, is_confirmed[row])
+                for row in run
+            ]
+        return self._result(sliced, stretches)

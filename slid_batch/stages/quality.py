@@ -9,7 +9,7 @@ from slid_batch.audio.samples import Audio, Samples
 from slid_batch.config.jobs import JobSections
 from slid_batch.engine.stage import Given, Processor, Result, Stage, Table
 from slid_batch.stages.rows import KEYS, TIMES, columns_of, stack, times_of
-from slid_batch.stages.speech import SPEECH, SpeechStage, all_speech, speech_on
+from slid_batch.stages.speech import SpeechStage, all_speech, speech_by_channel
 
 QUALITY = Table("quality", pa.schema([*KEYS, ("clipping", pa.float64()), ("snr_db", pa.float64())]))
 LULLS = Table(".slid/lulls", pa.schema([*KEYS, *TIMES]))
@@ -44,8 +44,7 @@ def _measure(given: Given) -> Result:
     if not detected.rows:
         return detected
     anyone, rows, lulls = all_speech(detected.rows), [], []
-    for channel in dict.fromkeys(detected.rows[SPEECH.folder]["channel"]):
-        speech = speech_on(detected.rows, channel).ranges
+    for channel, speech in speech_by_channel(detected.rows).items():
         quality = measure_quality(track_of(audio, channel), speech, others=anyone)
         rows.append({"channel": channel, "clipping": quality.clipping, "snr_db": quality.snr_db})
         lulls.append({"channel": channel, **times_of(quality.lulls)})

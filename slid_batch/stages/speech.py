@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pyarrow as pa
 
-from slid_batch.audio.samples import SAMPLE_RATE, Audio, Samples
+from slid_batch.audio.samples import SAMPLE_RATE
 from slid_batch.config.jobs import JobSections
 from slid_batch.engine.stage import Columns, Given, Processor, Result, Stage, Table
 from slid_batch.speech.runs import Ranges, bridge, length_of
@@ -79,23 +79,17 @@ def all_speech(rows: Mapping[str, Columns]) -> Ranges:
     return bridge(ranges_of(rows[SPEECH.folder]), gap=0)
 
 
-def talk_in(audio: Audio, rows: Mapping[str, Columns]) -> Samples:
-    """Return the downmix; of a call that was split, without the channels that are not speaking."""
-    from slid_batch.speech.parties import Talkers
-
-    channels = np.array(rows[SPEECH.folder]["channel"], object)
-    if not audio.tracks or channels[0] is None:
-        return audio.samples
-    ranges = ranges_of(rows[SPEECH.folder])
-    return Talkers(audio.tracks, {own: ranges[channels == own] for own in sorted(set(channels))})
+def speech_by_channel(rows: Mapping[str, Columns]) -> dict[int | None, Ranges]:
+    ranges, channels = ranges_of(rows[SPEECH.folder]), rows[SPEECH.folder]["channel"]
+    return {own: ranges[np.array(channels, object) == own] for own in dict.fromkeys(channels)}
 
 
 def speech_on(rows: Mapping[str, Columns], channel: int | None) -> Speech:
     from slid_batch.speech.detection import Speech
 
-    speech, windows = rows[SPEECH.folder], rows[_WINDOWS.folder]
+    windows = rows[_WINDOWS.folder]
     listed = zip(windows["channel"], windows["first_frame"], windows["voices"], strict=True)
     return Speech(
-        ranges_of(speech)[[own == channel for own in speech["channel"]]],
+        speech_by_channel(rows).get(channel, np.empty((0, 2), np.int64)),
         [(first, np.frombuffer(bits, np.uint8)) for own, first, bits in listed if own == channel],
     )

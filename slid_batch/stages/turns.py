@@ -2,20 +2,18 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from dataclasses import replace
 from functools import partial
-from itertools import pairwise
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
 
-from slid_batch.audio.samples import SAMPLE_RATE, Samples
-from slid_batch.engine.stage import Columns, Given, Processor, Result, Stage, Table, fingerprint_of
+from slid_batch.audio.samples import SAMPLE_RATE
+from slid_batch.engine.stage import Given, Processor, Result, Stage, Table, fingerprint_of
+from slid_batch.language.shares import Share, Spell, parts_of, pooled, shares_of, worth_hearing
 from slid_batch.speech.runs import (
     Ranges,
-    bridge,
     intersect,
     length_of,
     overlapped,
@@ -24,36 +22,19 @@ from slid_batch.speech.runs import (
 )
 from slid_batch.speech.tape import Tape
 from slid_batch.stages.diarize import PLAIN_TURNS, DiarizeStage
-from slid_batch.stages.identify import SPANS, VERDICT, IdentifyStage
+from slid_batch.stages.identify import STRETCHES, VERDICT, IdentifyStage
+from slid_batch.stages.quality import track_of
 from slid_batch.stages.rows import in_time_order, ranges_of, stack, times_of
-from slid_batch.stages.speech import speech_on
+from slid_batch.stages.speech import all_speech, speech_by_channel
 
 if TYPE_CHECKING:
-    from slid_batch.language.listening import Ear
+    from slid_batch.language.ear import Ear
 
 TURNS = Table("turns", pa.schema([*PLAIN_TURNS.schema, *VERDICT]))
 
-_SHORTEST_PART, _SHORTEST_SHARE = SAMPLE_RATE, 3 * SAMPLE_RATE
-_MOST_HEARD = 8
+_FILLED = 0.8
 # How much likelier a language is that the recording holds, and one that the spans give the share.
 _PRESENT_WEIGHT, _EXPECTED_WEIGHT = 5.0, 15.0
-
-
-class _Spell(NamedTuple):
-    """What a speaker speaks from `start` until the next spell."""
-
-    start: int
-    language: str | None
-    confidence: float
-
-
-class _Share(NamedTuple):
-    """A speaker's turns, or parts of turns, in one language."""
-
-    speaker: str
-    language: str | None
-    confidence: float
-    turns: Ranges
 
 
 class TurnsStage(Stage):
@@ -80,9 +61,9 @@ def _publish(given: Given) -> Result:
 
 
 class TurnLanguagesStage(TurnsStage):
-    """Sorts each speaker's turns by the recording's language spans, and checks the largest shares.
+    """Sorts each speaker's turns by the languages found, and hears the shares in doubt.
 
-    A share is heard end to end, so that a short turn draws on the speaker's others.
+    A share is judged as a whole, so that a short turn draws on the speaker's others.
     """
 
     listens = True
@@ -98,7 +79,7 @@ class TurnLanguagesStage(TurnsStage):
         self.cpu_seconds_per_hour = identify.identifier.cpu_seconds_per_hour / 4
 
     def identity(self) -> dict[str, Any]:
-        return {**super().identity(), "version": 1, "identify": self._identify.fingerprint}
+        return {**super().identity(), "version": 2, "identify": self._identify.fingerprint}
 
     @property
     def fingerprint(self) -> str:
@@ -109,27 +90,22 @@ class TurnLanguagesStage(TurnsStage):
         return partial(self._process, *self._identify.identifier.load_ears())
 
     def _process(self, judge: Ear, scout: Ear, given: Given) -> Result:
-        from slid_batch.speech.parties import parties_of
-
-        plain, spans = given.results["diarize"], given.results["identify"].rows.get(SPANS.folder)
-        if not (plain.rows and spans):
+        plain = given.results["diarize"]
+        if not (plain.rows and STRETCHES.folder in given.results["identify"].rows):
             return _publish(given)
         turns = plain.rows[PLAIN_TURNS.folder]
         ranges, speakers = ranges_of(turns), np.array(turns["speaker"])
         channels = dict(zip(turns["speaker"], turns["channel"], strict=True))
-        spells = _spells_of(spans)
-        shares = [s for name in channels for s in _shares(name, ranges[speakers == name], spells)]
-        if len(channels) > 1:  # The spans of a lone speaker are already that speaker's.
-            parties = parties_of(given.audio, self._diarize.channels)
-            shares.sort(key=_length, reverse=True)
-            heard, shares = shares[:_MOST_HEARD], shares[_MOST_HEARD:]
-            for share in heard:
-                channel = channels[share.speaker]
-                speech = speech_on(given.results["speech"].rows, channel).ranges
-                crowded = overlapped(ranges[[own == channel for own in turns["channel"]]])
-                speech = _clearest(intersect(speech, share.turns), crowded)
-                found = self._listen(parties[channel], speech, share, spans, judge, scout)
-                shares += _parts(share.speaker, share.turns, found)
+        lines = {channel: _Line(given, channel) for channel in set(channels.values())}
+        shares = [
+            share
+            for name, channel in channels.items()
+            for share in lines[channel].shares_of(name, ranges[speakers == name])
+        ]
+        if len(channels) > 1:  # What was found of a lone speaker is already that speaker's.
+            doubted, shares = worth_hearing(shares)
+            for share in doubted:
+                shares += self._listen(share, lines[channels[share.speaker]], judge, scout)
         shared = overlapped(ranges)
         groups = [
             {
@@ -140,78 +116,62 @@ class TurnLanguagesStage(TurnsStage):
                 "language": share.language,
                 "confidence": share.confidence,
             }
-            for share in _pooled(shares)
+            for share in pooled(shares)
         ]
         return replace(plain, rows={TURNS.folder: in_time_order(stack(groups))})
 
-    def _listen(
-        self, sound: Samples, speech: Ranges, share: _Share, spans: Columns, judge: Ear, scout: Ear
-    ) -> list[_Spell]:
+    def _listen(self, share: Share, line: _Line, judge: Ear, scout: Ear) -> list[Share]:
+        """Hear a share end to end, and divide it again by what is found."""
         from slid_batch.language.listening import listen
 
-        if not len(speech):
-            return [_Spell(0, share.language, share.confidence)]
-        tape = Tape.around(sound, speech)
-        odds = dict.fromkeys(spans["language"], _PRESENT_WEIGHT) | {
-            share.language: _EXPECTED_WEIGHT
-        }
+        if not len(speech := line.clearest(share.turns)):
+            return [share]
+        odds = dict.fromkeys(line.present, _PRESENT_WEIGHT) | {share.language: _EXPECTED_WEIGHT}
         weights = np.array([odds.get(language, 1) for language in judge.languages])
-        pauses, spells = tape.pauses(speech), []
-        for passage in listen(tape, pauses, judge=judge, scout=scout, expected=share.language):
+        tape, spells = Tape.around(line.sound, speech), []
+        pauses = tape.pauses(speech)
+        for passage in listen(tape, pauses, judge=judge, scout=scout, is_one_voice=True):
             verdict = self._identify.choice.decide([passage.probabilities * weights])
             start = int(tape.locate(passage.start, passage.end)[0, 0])
-            spells.append(_Spell(start, verdict.language, verdict.confidence))
-        return spells
+            spells.append(Spell(start, verdict.language, verdict.confidence))
+        return parts_of(share.speaker, share.turns, spells)
 
 
-def _clearest(speech: Ranges, crowded: Ranges) -> Ranges:
-    alone = without(speech, crowded)
-    return alone if length_of(alone) > length_of(speech) / 4 else speech
+class _Line:
+    """A channel, or the downmix, and what the earlier stages found on it."""
 
+    def __init__(self, given: Given, channel: int | None) -> None:
+        detected = given.results["speech"].rows
+        turns = given.results["diarize"].rows[PLAIN_TURNS.folder]
+        self._stretches = given.results["identify"].rows[STRETCHES.folder]
+        self.sound = track_of(given.audio, channel)
+        self.present = set(self._stretches["language"])
+        self._speech = speech_by_channel(detected).get(channel, all_speech(detected))
+        self._crowded = overlapped(ranges_of(turns)[[own == channel for own in turns["channel"]]])
+        is_own = np.array([own == channel for own in self._stretches["channel"]])
+        # A trained model hears the channels mixed.
+        heard = self._speech if is_own.any() else all_speech(detected)
+        self._rows = np.flatnonzero(is_own | ~is_own.any())
+        self._windows = ranges_of(self._stretches)[self._rows]
+        self._spoken = overlaps(self._windows, heard)
 
-def _spells_of(spans: Columns) -> list[_Spell]:
-    return list(map(_Spell, ranges_of(spans)[:, 0], spans["language"], spans["confidence"]))
+    def clearest(self, turns: Ranges) -> Ranges:
+        speech = intersect(self._speech, turns)
+        alone = without(speech, self._crowded)
+        return alone if length_of(alone) > length_of(speech) / 4 else speech
 
-
-def _shares(speaker: str, turns: Ranges, spells: list[_Spell]) -> list[_Share]:
-    """Sort a speaker's turns by language. What is too brief to judge joins the main one."""
-    main, *others = sorted(_pooled(_parts(speaker, turns, spells)), key=_length, reverse=True)
-    least = min(_SHORTEST_SHARE, _length(main) / 4)
-    others = [main._replace(turns=one.turns) if _length(one) < least else one for one in others]
-    return _pooled([main, *others])
-
-
-def _parts(speaker: str, turns: Ranges, spells: list[_Spell]) -> list[_Share]:
-    divided = zip(spells, _divide(turns, spells), strict=True)
-    return [_Share(speaker, s.language, s.confidence, part) for s, part in divided if len(part)]
-
-
-def _pooled(shares: list[_Share]) -> list[_Share]:
-    """Return one share for each speaker and language."""
-    alike = defaultdict(list)
-    for share in shares:
-        alike[share.speaker, share.language].append(share)
-    return [
-        _Share(
-            *key,
-            float(np.average([one.confidence for one in group], weights=list(map(_length, group)))),
-            bridge(np.concatenate([one.turns for one in group]), gap=0),
-        )
-        for key, group in alike.items()
-    ]
-
-
-def _length(share: _Share) -> int:
-    return length_of(share.turns)
-
-
-def _divide(turns: Ranges, spells: list[_Spell]) -> list[Ranges]:
-    """Return each spell's part of the turns. A change near the edge of a turn moves to the edge."""
-    changes = []
-    for spell in spells[1:]:
-        start, end = turns[max(int(np.searchsorted(turns[:, 0], spell.start, "right")) - 1, 0)]
-        nearer = min(start, end, key=lambda edge: abs(edge - spell.start))
-        changes.append(nearer if abs(nearer - spell.start) < _SHORTEST_PART else spell.start)
-    edges = np.maximum.accumulate([0, *changes, turns[-1, 1]])
-    clipped = (np.clip(turns, start, end) for start, end in pairwise(edges))
-    return [parts[parts[:, 0] < parts[:, 1]] for parts in clipped]
+    def shares_of(self, speaker: str, turns: Ranges) -> list[Share]:
+        """A window confirms only a speaker who fills it: it may sound like another's language."""
+        is_filled = overlaps(self._windows, self.clearest(turns)) >= _FILLED * self._spoken
+        is_near = overlaps(self._windows, turns) > 0
+        found = self._stretches
+        spells = [
+            Spell(
+                int(self._windows[index, 0]),
+                found["language"][row := self._rows[index]],
+                found["confidence"][row],
+                bool(found["is_confirmed"][row] and is_filled[index]),
+            )
+            for index in np.flatnonzero(is_near | ~is_near.any())
+        ]
+        return shares_of(speaker, turns, spells)

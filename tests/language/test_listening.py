@@ -1,16 +1,17 @@
 """The search for changes of language, on tapes whose samples spell out their language."""
 
-from itertools import pairwise, product
+from itertools import groupby, pairwise, product
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from slid_batch.language.ears import with_second_opinion
-from slid_batch.language.listening import Ear, listen
+from slid_batch.language.ear import Ear
+from slid_batch.language.listening import listen
 from slid_batch.language.timeline import cut_at_pauses, smooth
 from slid_batch.language.verdict import Choice
+from slid_batch.language.whisper_ears import with_second_opinion
 from slid_batch.speech.tape import Pauses
 
 RATE, LANGUAGES = 16_000, ("de", "en", "es", "gl")
@@ -32,7 +33,9 @@ def tape_of(*stretches):
 
 
 def told(passages):
-    return [(int(p.probabilities.argmax()), p.start / RATE, p.end / RATE) for p in passages]
+    runs = groupby(passages, lambda passage: int(passage.probabilities.argmax()))
+    runs = [(language, list(run)) for language, run in runs]
+    return [(language, run[0].start / RATE, run[-1].end / RATE) for language, run in runs]
 
 
 @given(st.floats(0, 200), st.floats(15, 30))

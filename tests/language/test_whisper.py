@@ -6,9 +6,9 @@ import torch
 import transformers
 
 from slid_batch.language.arithmetic import Arithmetic
-from slid_batch.language.ears import encoder_features
 from slid_batch.language.models import Checkpoint
 from slid_batch.language.whisper import LONGEST, Whisper
+from slid_batch.language.whisper_ears import encoder_features
 from tests.helpers import prompts
 
 TINY = Checkpoint.named("tiny")

@@ -4,14 +4,14 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
+from slid_batch.language.shares import Spell, shares_of
 from slid_batch.speech.runs import bridge, length_of
-from slid_batch.stages.turns import _shares, _Spell
 from tests.conversations import RATE
 
 
 def shares(turns, *spells):
-    spells = [_Spell(round(start * RATE), language, 0.9) for start, language in spells]
-    found = _shares("S1", (np.array(turns) * RATE).astype(np.int64), spells)
+    spells = [Spell(round(start * RATE), language, 0.9) for start, language in spells]
+    found = shares_of("S1", (np.array(turns) * RATE).astype(np.int64), spells)
     return {share.language: (share.turns / RATE).tolist() for share in found}
 
 

@@ -8,7 +8,7 @@ import torch
 
 from slid_batch.audio.samples import Floats
 from slid_batch.language.arithmetic import Arithmetic
-from slid_batch.language.listening import Ear
+from slid_batch.language.ear import Ear
 from slid_batch.language.log_mel import at_speaking_level
 from slid_batch.language.models import Checkpoint
 from slid_batch.language.whisper import LONGEST, Whisper
