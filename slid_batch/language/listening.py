@@ -66,6 +66,7 @@ def listen(
         standing = reconcile(current, flukes)
         language_of = {label: opinion.language for label, opinion in standing.items()}
         languages = np.array([language_of[label] for label in labels.tolist()])
+        upheld = [label for label in current if current[label].language == language_of[label]]
         changes = changes_in(languages)
         # Where the language changes once, it may change back within a few words.
         is_first_change = bool(changes) and not known
@@ -75,12 +76,13 @@ def listen(
         # In a dialogue of two languages the scout has heard every window, and told them apart.
         is_dialogue = len(changes) > max(_MANY_CHANGES, len(labels) / _WINDOWS_PER_TURN)
         if survey.ear is judge or is_dialogue or len(tape) <= _REVIEWED_SECONDS * SAMPLE_RATE:
-            return _passages(survey, labels, changes, current, standing, judge)
+            verdicts = [standing[label].probabilities(judge) for label in labels[[0, *changes]]]
+            return _passages(survey, labels, upheld, changes, verdicts)
         names = language_of
         by_length = sorted(current, key=lambda label: current[label].length)
         opinions = {names[label]: current[label] for label in by_length}
         known = list(opinions) if changes else []
-        survey.hand_over(judge, labels, languages)
+        survey.hand_over(judge, labels, languages, upheld)
 
 
 def _new_opinions(
@@ -100,17 +102,10 @@ def _new_opinions(
 
 
 def _passages(
-    survey: Survey,
-    labels: Labels,
-    changes: list[int],
-    own: dict[int, Opinion],
-    standing: dict[int, Opinion],
-    judge: Ear,
+    survey: Survey, labels: Labels, upheld: list[int], changes: list[int], verdicts: list[Floats]
 ) -> list[Passage]:
     """Return a passage for each window, or two where the language changes inside it."""
     places = survey.place_changes(changes, labels)
-    verdicts = [standing[label].probabilities(judge) for label in labels[[0, *changes]]]
-    upheld = [label for label in own if own[label].language == standing[label].language]
     is_confirmed = survey.bears_out(labels) & np.isin(labels, upheld)
     edges = np.union1d(survey.edges, np.array(places, np.int64))
     windows = np.searchsorted(survey.edges, edges[:-1], "right") - 1

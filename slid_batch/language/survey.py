@@ -50,13 +50,14 @@ class Survey:
             if not (self.hear_around([*changes, *(i - 1 for i in changes)], reach=1) or is_new):
                 return labels
 
-    def hand_over(self, judge: Ear, labels: Labels, languages: Labels) -> None:
+    def hand_over(self, judge: Ear, labels: Labels, languages: Labels, upheld: list[int]) -> None:
         """Go on with the judge, which calls the `labels` its `languages`.
 
         A language that the scout hears badly leaves only weak windows, each with another favourite.
-        The judge hears the weakest, and the windows where the scout was sure count as heard.
+        The judge hears the weakest, and the windows where the scout was sure count as heard,
+        if the judge `upheld` their label.
         """
-        rows, leads = np.arange(len(labels)), self._leads(labels)
+        rows, leads = np.arange(len(labels)), self._leads(labels) * np.isin(labels, upheld)
         weakest = np.argsort(np.where(self.is_heard, leads, np.inf))
         self.ear, self.is_heard, self._reach = judge, leads >= CLEAR_LEAD, 2
         self._evidence = np.empty((len(rows), len(judge.languages)), np.float32)
