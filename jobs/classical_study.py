@@ -4,7 +4,6 @@ python jobs/classical_study.py CORPUS OUT [--languages fr,it,es]
 """
 
 import argparse
-import sys
 from pathlib import Path
 from typing import Any
 
@@ -38,11 +37,8 @@ def main() -> None:
     parser.add_argument("--config", default=CONFIG)
     parser.add_argument("--workers", type=int)
     parser.add_argument("--scheduler")
-    try:
+    with slid_batch.as_program():
         study(**vars(parser.parse_args()))
-    except slid_batch.SlidError as error:
-        print(f"error: {error}", file=sys.stderr)
-        sys.exit(error.exit_status)
 
 
 if __name__ == "__main__":

@@ -4,8 +4,6 @@ python jobs/dbo_lstm_study.py CORPUS OUT [--features encoder] [--optimisers dbo,
 """
 
 import argparse
-import logging
-import sys
 from pathlib import Path
 from typing import Any, get_args
 
@@ -74,13 +72,8 @@ def main() -> None:
     parser.add_argument("--config", default=CONFIG)
     parser.add_argument("--workers", type=int)
     parser.add_argument("--scheduler")
-    logging.basicConfig(format="%(message)s")
-    logging.getLogger("slid_batch").setLevel(logging.INFO)
-    try:
+    with slid_batch.as_program():
         study(**vars(parser.parse_args()))
-    except slid_batch.SlidError as error:
-        print(f"error: {error}", file=sys.stderr)
-        sys.exit(error.exit_status)
 
 
 if __name__ == "__main__":

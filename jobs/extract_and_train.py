@@ -16,7 +16,7 @@ def main() -> None:
     parser.add_argument("out")
     parser.add_argument("scheduler", help="such as tcp://127.0.0.1:8786")
     arguments = parser.parse_args()
-    with Client(arguments.scheduler) as client:
+    with slid_batch.as_program(), Client(arguments.scheduler) as client:
         print(slid_batch.extract(arguments.manifest, arguments.out, client=client))
         print(slid_batch.train(arguments.out, client=client))
 

@@ -4,9 +4,6 @@ python jobs/nightly.py CORPUS OUT [--config conf/nightly.toml]
 """
 
 import argparse
-import logging
-import signal
-import sys
 from pathlib import Path
 from typing import Any
 
@@ -28,14 +25,8 @@ def main() -> None:
     parser.add_argument("--config", default=CONFIG)
     parser.add_argument("--workers", type=int)
     parser.add_argument("--scheduler")
-    logging.basicConfig(format="%(message)s")
-    logging.getLogger("slid_batch").setLevel(logging.INFO)
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-    try:
+    with slid_batch.as_program():
         night(**vars(parser.parse_args()))
-    except slid_batch.SlidError as error:
-        print(f"error: {error}", file=sys.stderr)
-        sys.exit(error.exit_status)
 
 
 if __name__ == "__main__":

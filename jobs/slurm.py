@@ -4,9 +4,7 @@ python jobs/slurm.py CORPUS OUT [--jobs 4] [--cores 8] [--queue NAME]
 """
 
 import argparse
-import logging
 import math
-import signal
 import sys
 from pathlib import Path
 
@@ -68,14 +66,8 @@ def main() -> None:
     parser.add_argument("--account")
     parser.add_argument("--interface", help="the network between the nodes, such as ib0")
     parser.add_argument("--logs", default="slurm-logs", help="a folder that all nodes share")
-    logging.basicConfig(format="%(message)s")
-    logging.getLogger("slid_batch").setLevel(logging.INFO)
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-    try:
+    with slid_batch.as_program():
         run_on_slurm(parser.parse_args())
-    except slid_batch.SlidError as error:
-        print(f"error: {error}", file=sys.stderr)
-        sys.exit(error.exit_status)
 
 
 if __name__ == "__main__":

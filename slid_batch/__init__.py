@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from slid_batch.errors import FailureBudgetError, SlidError, UsageError
+from slid_batch.program import as_program
 
 if TYPE_CHECKING:
     from slid_batch.commands.cluster import cluster
@@ -25,6 +26,7 @@ __all__ = [
     "FailureBudgetError",
     "SlidError",
     "UsageError",
+    "as_program",
     "cluster",
     "diarize",
     "diarize_audio",

@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import base64
 import io
 import os
 import posixpath
-import re
 import shutil
 import sys
 import tempfile
@@ -17,11 +15,11 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO, TypeVar, cast
-from urllib.parse import parse_qsl, unquote_to_bytes
 
 import fsspec
 from fsspec.implementations.local import LocalFileSystem
 
+from slid_batch.credentials import USER_AND_PASSWORD, redact, redact_message, web_credentials
 from slid_batch.errors import SlidError, UsageError, WriteError
 
 PathOrUrl = str | os.PathLike[str]
@@ -34,30 +32,13 @@ REMOTE_REQUESTS = 16
 # These have no folders and no rename, and an object appears whole.
 _OBJECT_STORES = {"s3", "gs", "abfs", "memory"}
 _MOST_IN_MEMORY = 2**26
-# A password may hold a slash, as AWS secrets do; a port is no password.
-_USER_AND_PASSWORD = re.compile(r"(?<=://)(?:[^/\s:@]*:(?!\d+/)[^\s@]*)?[^/\s]*@")
-_SECRET_NAME = re.compile(r"SECRET|TOKEN|PASSWORD|(ACCESS|ACCOUNT|API)_KEY")
-_SHORTEST_SECRET = 12
-_QUERY = re.compile(r"(\b(?:https?|s3a?|gc?s|az|abfss?)://[^\s?]*)\?[^\s'\"]*=[^\s'\"]*")
 
 
-def redact(text: str) -> str:
-    """Return `text` without the credentials and signed queries of the URLs in it."""
-    return _QUERY.sub(r"\1", _USER_AND_PASSWORD.sub("", text))
-
-
-def redact_message(text: str) -> str:
-    """Also take out the environment's secrets, which a server's error may quote."""
-    for name, value in os.environ.items():
-        if _SECRET_NAME.search(name) and len(value) >= _SHORTEST_SECRET and value[0] != "/":
-            text = text.replace(value, f"${name}")
-    return redact(text)
-
-
-def storage_faults() -> tuple[type[Exception], ...]:
-    """Return OSError, and the errors of their own clients that s3fs and HTTP let through."""
+def storage_faults(*others: type[Exception]) -> tuple[type[Exception], ...]:
+    """Return OSError, the errors of their own clients that s3fs and HTTP let through, `others`."""
     own = {"botocore.exceptions": "BotoCoreError", "aiohttp": "ClientError"}
-    return OSError, *(getattr(sys.modules.get(m), name, OSError) for m, name in own.items())
+    theirs = (getattr(sys.modules.get(module), name, OSError) for module, name in own.items())
+    return OSError, *theirs, *others
 
 
 @contextmanager
@@ -84,18 +65,6 @@ def _naming_refusal(target: Location) -> Iterator[None]:
         raise WriteError(redact_message(f"cannot write {target}: {cause}")) from None
 
 
-def _web_credentials(url: str) -> dict[str, object]:
-    """Return a URL's credentials as options of the file system, which are never stored."""
-    options: dict[str, object] = {}
-    if user := _USER_AND_PASSWORD.search(url):
-        name, _, password = user[0].removesuffix("@").partition(":")
-        token = base64.b64encode(unquote_to_bytes(f"{name}:{password}")).decode()
-        options["headers"] = {"Authorization": f"Basic {token}"}
-    if "?" not in redact(url) and (query := url.partition("?")[2]):
-        options["params"] = parse_qsl(query, keep_blank_values=True)
-    return options
-
-
 @dataclass(frozen=True)
 class Location:
     """A path and its file system. Paths are literal: `*` and `[` are never patterns."""
@@ -116,14 +85,14 @@ class Location:
         # Other processes write to the same folders, so a cached listing would be stale.
         options: dict[str, object] = {"use_listings_cache": False}
         if text.startswith(("s3://", "s3a://")):
-            if _USER_AND_PASSWORD.search(text):
+            if USER_AND_PASSWORD.search(text):
                 raise UsageError(
                     f"{redact(text)}: S3 takes no credentials in its URL. "
                     "Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY."
                 )
             options["max_concurrency"] = 1  # With more, s3fs asks for each object's size first.
         elif text.startswith(("http://", "https://")):
-            text, options = redact(text), options | _web_credentials(text)
+            text, options = redact(text), options | web_credentials(text)
         try:
             fs, path = fsspec.url_to_fs(text, **options)
         except (ImportError, ValueError, OSError) as error:

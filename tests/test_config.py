@@ -1,8 +1,11 @@
 from pathlib import Path
 
 import pytest
+import typer
 
 from slid_batch import UsageError
+from slid_batch.cli.main import app
+from slid_batch.commands import corpus_jobs
 from slid_batch.config.settings import Settings, load_settings
 
 CONF = Path(__file__).parents[1] / "conf"
@@ -47,3 +50,10 @@ def test_options_override_the_file_which_overrides_what_is_remembered(tmp_path):
 @pytest.mark.parametrize("file", sorted(CONF.glob("*.toml")), ids=lambda file: file.name)
 def test_shipped_configurations_load_and_change_something(file):
     assert load_settings(file, {}) != Settings()
+
+
+@pytest.mark.parametrize("name", ["run", "extract", "identify", "diarize"])
+def test_a_job_has_the_same_options_as_a_command_and_as_a_function(name):
+    flags = {parameter.name for parameter in typer.main.get_command(app).commands[name].params}
+    keywords = getattr(corpus_jobs, f"{name.title()}Options").__optional_keys__
+    assert flags - {"corpus", "out", "json"} == keywords - {"client"}

@@ -4,7 +4,8 @@ import threading
 
 import pytest
 
-from slid_batch.storage import Location, redact
+from slid_batch.credentials import redact
+from slid_batch.storage import Location
 
 
 def test_credentials_leave_urls_and_other_text_stays():

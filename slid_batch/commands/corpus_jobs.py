@@ -9,13 +9,14 @@ from typing import TYPE_CHECKING, Any, TypedDict, Unpack, cast
 import pyarrow.compute as pc
 
 from slid_batch.config.settings import Config, Settings, load_settings
+from slid_batch.engine.parts import read_rows
 from slid_batch.engine.run import Request, run_stages
 from slid_batch.engine.stage import Stage, with_needs
 from slid_batch.engine.store import Store
 from slid_batch.engine.summary import RunSummary
 from slid_batch.errors import FailureBudgetError
 from slid_batch.stages import catalogue
-from slid_batch.stages.identify import LANGUAGES
+from slid_batch.stages.identify import LANGUAGES, IdentifyStage
 from slid_batch.storage import Location, PathOrUrl
 
 if TYPE_CHECKING:
@@ -112,7 +113,10 @@ def diarize(corpus: PathOrUrl, out: PathOrUrl, **options: Unpack[DiarizeOptions]
 
 
 def _outcomes(store: Store) -> list[str]:
-    _, rows = catalogue.read_table(store, LANGUAGES)
+    columns = ["language", "outcome"]
+    rows = store.retrying(
+        lambda: read_rows(store.root, store.parts(IdentifyStage.name), LANGUAGES, columns)
+    )
     counts = Counter(pc.coalesce(rows["language"], rows["outcome"]).to_pylist())
     commonest = [f"{count:,} {name}" for name, count in counts.most_common(_LANGUAGES_SHOWN)]
     more = ["..."] * (len(counts) > _LANGUAGES_SHOWN)

@@ -3,11 +3,12 @@
 import logging
 
 from slid_batch.config.settings import Config, load_settings
+from slid_batch.credentials import redact_message
 from slid_batch.engine.store import Store
 from slid_batch.engine.summary import RunSummary
 from slid_batch.errors import SlidError
 from slid_batch.outputs.report.writing import Report, write_report
-from slid_batch.storage import Location, PathOrUrl, redact_message
+from slid_batch.storage import Location, PathOrUrl
 
 _log = logging.getLogger(__name__)
 

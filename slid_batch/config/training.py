@@ -2,18 +2,14 @@
 
 from typing import Annotated, Literal, Self, get_args
 
-from pydantic import BeforeValidator, Field, PositiveInt, model_validator
+from pydantic import Field, PositiveInt, model_validator
 
-from slid_batch.config.section import COMMA_LIST, FeatureSetName, Section
+from slid_batch.config.section import ANY_CASE, COMMA_LIST, FeatureSetName, Section
 
 ClassicalKind = Literal["knn", "svm", "rf", "mlp", "nb", "lda", "linear"]
 ModelKind = Literal[ClassicalKind, "lstm"]
 SelectionMethod = Literal["dbo", "pso", "aco", "ga", "gwo", "de", "random"]
 GroupedBy = Literal["speaker", "voice", "recording"]
-
-_ANY_CASE = BeforeValidator(
-    lambda value: value.strip().lower() if isinstance(value, str) else value
-)
 
 
 class _LearningSettings(Section):
@@ -27,7 +23,7 @@ class TrainSettings(_LearningSettings):
     model: Annotated[tuple[ModelKind, ...], COMMA_LIST, Field(min_length=1)] = get_args(
         ClassicalKind
     )
-    select: Annotated[Literal[SelectionMethod, "none"], _ANY_CASE] = "none"
+    select: Annotated[Literal[SelectionMethod, "none"], ANY_CASE] = "none"
     target: Literal["language", "label"] = "language"
     group_by: GroupedBy | None = None
     test_share: float = Field(default=0.2, gt=0, lt=1)

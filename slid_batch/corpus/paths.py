@@ -13,7 +13,8 @@ from slid_batch.corpus import web
 from slid_batch.corpus.folder import file_info, local_info, remote_info
 from slid_batch.corpus.recordings import FileInfo, as_utf8, info_columns, map_distinct
 from slid_batch.corpus.sheets import Sheet, batches
-from slid_batch.storage import Location, redact
+from slid_batch.credentials import redact
+from slid_batch.storage import Location
 
 _PROBES = 20
 

@@ -18,8 +18,9 @@ from typing import TYPE_CHECKING
 from unittest.mock import patch
 
 from slid_batch.config.settings import ClusterSettings
+from slid_batch.credentials import redact
 from slid_batch.errors import SlidError, UsageError
-from slid_batch.storage import Location, redact
+from slid_batch.storage import Location
 
 if TYPE_CHECKING:
     from distributed import Client

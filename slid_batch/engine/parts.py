@@ -156,8 +156,11 @@ def read_part(
     return Part(stage, name, **{key: notes[key] for key in _NOTES}), rows.replace_schema_metadata()
 
 
-def read_rows(root: Location, parts: Sequence[Part], table: Table) -> pa.Table:
-    pieces = root.map(read_file, (root / file for part in parts for file in part.files_of(table)))
+def read_rows(
+    root: Location, parts: Sequence[Part], table: Table, columns: Sequence[str] | None = None
+) -> pa.Table:
+    files = (root / file for part in parts for file in part.files_of(table))
+    pieces = root.map(lambda file: read_file(file, columns), files)
     return pa.concat_tables(pieces or [table.schema.empty_table()]).replace_schema_metadata()
 
 

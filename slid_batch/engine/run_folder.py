@@ -14,10 +14,11 @@ from types import TracebackType
 
 from slid_batch import __version__
 from slid_batch.config.settings import Settings
+from slid_batch.credentials import redact, redact_message
 from slid_batch.engine.metrics import prometheus_text
 from slid_batch.engine.store import Store
 from slid_batch.engine.summary import RunSummary
-from slid_batch.storage import Location, redact, redact_message, storage_faults
+from slid_batch.storage import Location, storage_faults
 
 _log = logging.getLogger(__name__)
 _FILES = ("settings.json", "summary.json", "log")

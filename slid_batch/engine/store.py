@@ -42,8 +42,8 @@ class Ledger:
 
     @property
     def rows(self) -> pa.Table:
-        empty = ledger_table(self.stage).schema.empty_table()
-        return pa.concat_tables([rows for _, rows in self.entries] or [empty])
+        pieces = [rows for _, rows in self.entries]
+        return pa.concat_tables(pieces or [ledger_table(self.stage).schema.empty_table()])
 
 
 class Store:

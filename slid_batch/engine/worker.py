@@ -15,6 +15,7 @@ from typing import Any
 import pyarrow as pa
 
 from slid_batch.corpus.stretches import Decoder, shift_times
+from slid_batch.credentials import redact_message
 from slid_batch.engine import parts
 from slid_batch.engine.allocator import reuse_freed_memory
 from slid_batch.engine.parts import Draft, Part
@@ -24,7 +25,7 @@ from slid_batch.engine.shards import Shard
 from slid_batch.engine.stage import Given, Processor, Result, Stage
 from slid_batch.engine.watch import Supervision, Watch, watching
 from slid_batch.errors import DecodeError, UploadInProgressError
-from slid_batch.storage import Location, redact_message
+from slid_batch.storage import Location
 
 Row = dict[str, Any]
 

@@ -1,9 +1,7 @@
 """Reference turns from RTTM files, and the regions to score from UEM files."""
 
-import codecs
 import math
 import posixpath
-import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -12,6 +10,7 @@ from functools import cache
 import numpy as np
 
 from slid_batch.corpus.recordings import extension_of
+from slid_batch.corpus.sheets import read_lines
 from slid_batch.errors import UsageError
 from slid_batch.evaluation.diarization import Times, Turns
 from slid_batch.storage import Location
@@ -110,16 +109,9 @@ def _read_uems(files: list[Location]) -> dict[str, Times]:
 
 
 def _records(file: Location, *, fewest: int) -> Iterator[tuple[int, list[str]]]:
-    content = file.read_bytes()
-    is_utf16 = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    try:
-        text = content.decode("utf-16" if is_utf16 else "utf-8")
-    except UnicodeDecodeError as error:
-        number = content.count(b"\n", 0, error.start) + 1
-        raise UsageError(f"{file}, line {number}: not UTF-8. Save it as UTF-8.") from None
-    # Files joined with cat have a byte order mark wherever one began.
-    for number, whole in enumerate(re.split(r"\r\n?|\n", text.replace("\ufeff", "")), start=1):
-        line = whole.partition(";;")[0].strip()
+    for number, whole in enumerate(read_lines(file), start=1):
+        # Files joined with cat have a byte order mark wherever one began.
+        line = whole.replace("\ufeff", "").partition(";;")[0].strip()
         if line and not line.startswith(("#", ";")):
             # Between tabs, a name may hold spaces.
             cells = [cell.strip() for cell in line.split("\t") if cell.strip()]

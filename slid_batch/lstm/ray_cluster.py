@@ -9,8 +9,8 @@ from contextlib import contextmanager
 from unittest.mock import patch
 from urllib.parse import urlsplit
 
+from slid_batch.credentials import redact
 from slid_batch.errors import SlidError, UsageError
-from slid_batch.storage import redact
 
 _ALWAYS = {
     "RAY_USAGE_STATS_ENABLED": "0",

@@ -35,7 +35,7 @@ def _read_each(
         try:
             with Location.parse(path).open() as file:
                 return read(file)
-        except (*storage_faults(), DecodeError):
+        except storage_faults(DecodeError):
             return otherwise
 
     with ThreadPoolExecutor(REMOTE_REQUESTS) as pool:

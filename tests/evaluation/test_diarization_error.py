@@ -49,7 +49,7 @@ def test_the_error_and_its_parts_are_those_of_pyannote(collar):
     "content",
     [
         CLEAN.replace("\n", "\r\n").encode("utf-8-sig"),
-        CLEAN.replace("\n", "\r").encode("utf-16"),
+        CLEAN.replace("\n", "\r").encode(),
         CLEAN.replace(" ", "\t").replace(".", ",").encode(),
         CLEAN.replace("\n", " ;; checked\n\ufeff").replace(" <NA> <NA> ;", " ;").encode(),
         f"# notes\n;; more\n\nSPKR-INFO a 1 <NA> <NA> <NA> unknown x <NA> <NA>\n{CLEAN}".encode(),

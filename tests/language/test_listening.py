@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from slid_batch.language.ear import Ear
 from slid_batch.language.listening import listen
-from slid_batch.language.timeline import cut_at_pauses, smooth
+from slid_batch.language.timeline import HOLD, cut_at_pauses, smooth
 from slid_batch.language.verdict import Choice
 from slid_batch.language.whisper_ears import with_second_opinion
 from slid_batch.speech.tape import Pauses
@@ -148,3 +148,31 @@ def test_the_scout_decides_only_what_the_judge_is_torn_about(lead, winner, asked
     scout = Ear(LANGUAGES, lambda _: heard.append(1) or np.array([0, 4, -9, -9], np.float32))
     assert with_second_opinion(judge, scout).logits(tape_of((0, 1))).argmax() == winner
     assert len(heard) == asked
+
+
+def test_a_hold_is_always_the_edge_of_a_window_and_takes_the_change():
+    pauses = Pauses(np.array([round(30.7 * RATE)]), np.array([HOLD]))
+    passages = listen(tape_of((0, 30.7), (1, 29)), pauses, judge=ear(), scout=ear())
+    assert told(passages) == [(0, 0, 30.7), (1, 30.7, 59.7)]
+
+
+def test_only_what_was_heard_is_confirmed():
+    scouted = []
+    passages = listen(tape_of((2, 600)), NO_PAUSES, judge=ear(), scout=ear(scouted))
+    assert sum(p.end - p.start for p in passages if p.is_confirmed) / RATE == sum(scouted)
+
+
+def test_a_window_that_the_judge_overruled_confirms_nothing():
+    judge, scout = speaking([6, 0, 0, 0], [0, 1, 0, 0]), speaking([6, 0, 0, 0], [0, 6, 0, 0])
+    passages = listen(tape_of((0, 12), (1, 4), (0, 12)), NO_PAUSES, judge=judge, scout=scout)
+    assert told(passages) == [(0, 0, 28)]
+    assert [p.start / RATE for p in passages if not p.is_confirmed] == [12]
+
+
+def test_a_language_is_not_judged_by_unheard_windows_in_another():
+    """The first survey hears every third window, and those all happen to be in one language."""
+    first = [(language, 4) for _ in range(12) for language in (0, 1, 1)]
+    tape = tape_of(*first, *[(turn % 2, 4) for turn in range(12)])
+    passages = listen(tape, NO_PAUSES, judge=speaking([4.5, 0, 0, 0], [0, 4.5, 0, 0]), scout=ear())
+    answer = tape_of(*((language, end - start) for language, start, end in told(passages)))
+    assert np.mean(answer == tape) > 0.95

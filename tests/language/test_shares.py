@@ -1,10 +1,11 @@
 """How a speaker's turns are sorted by the recording's language spans."""
 
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from slid_batch.language.shares import Spell, shares_of
+from slid_batch.language.shares import Share, Spell, pooled, shares_of, worth_hearing
 from slid_batch.speech.runs import bridge, length_of
 from tests.conversations import RATE
 
@@ -12,7 +13,7 @@ from tests.conversations import RATE
 def shares(turns, *spells):
     spells = [Spell(round(start * RATE), language, 0.9) for start, language in spells]
     found = shares_of("S1", (np.array(turns) * RATE).astype(np.int64), spells)
-    return {share.language: (share.turns / RATE).tolist() for share in found}
+    return {share.language: (share.turns / RATE).tolist() for share in pooled(found)}
 
 
 def test_a_brief_turn_joins_the_speakers_main_language():
@@ -35,3 +36,19 @@ def test_the_shares_hold_every_turn_once(edges, spells):
     parts = np.concatenate(list(shares(turns, *sorted(spells.items())).values()))
     assert np.array_equal(bridge(parts, gap=0), turns)
     assert length_of(parts) == length_of(turns)
+
+
+def test_only_a_switch_that_nothing_confirms_is_heard_again():
+    turns = np.array([[0, 20], [30, 36], [40, 60], [70, 76]]) * RATE
+    found = [(0, "de", True), (30, "en", False), (40, "de", True), (70, "en", True)]
+    spells = [Spell(start * RATE, language, 0.9, is_sure) for start, language, is_sure in found]
+    [doubted], settled = worth_hearing(shares_of("S1", turns, spells))
+    assert (doubted.turns / RATE).tolist() == [[30, 36]]
+    assert [(share.language, share.length / RATE) for share in settled] == [("de", 40), ("en", 6)]
+
+
+@pytest.mark.parametrize("count", [100, 1000])
+def test_hearing_again_costs_a_small_part_of_a_long_recording(count):
+    shares = [Share(f"S{i}", "de", 0.9, np.array([[0, 10 * RATE]]), 0) for i in range(count)]
+    doubted, others = worth_hearing(shares)
+    assert (len(doubted), len(others)) == (5 + count // 10, count - len(doubted))

@@ -51,7 +51,7 @@ def make_clip(wanted: Mapping[str, Any]) -> str | None:
         with source.open() as file, decode(file, at_least=end, **options) as whole:
             samples = stretch_of(whole, start, end - start, channel).samples[:]
     # fsspec raises ValueError where a web server cannot send a range.
-    except (*storage_faults(), DecodeError, ValueError) as error:
+    except storage_faults(DecodeError, ValueError) as error:
         _log.debug("no excerpt of %s: %s", wanted["path"], error)
         return None
     return base64.b64encode(_as_mp3(samples)).decode()
