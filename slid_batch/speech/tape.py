@@ -84,8 +84,8 @@ class EndToEnd:
         start, end, _ = window.indices(len(self))
         index = (start + self._gap // 2) // self.stride
         start, end = start - index * self.stride, end - index * self.stride
-        samples = self._tracks[index][max(start, 0) : end]
-        before = max(-start, 0)
+        samples = self._tracks[index][max(start, 0) : max(end, 0)]
+        before = min(end, 0) - min(start, 0)
         return np.pad(samples, (before, end - start - before - len(samples)))
 
     def by_track(self, ranges: Ranges) -> list[tuple[int, Ranges]]:
