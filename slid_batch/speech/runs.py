@@ -36,12 +36,11 @@ def overlaps(ranges: Ranges, others: Ranges) -> NDArray[np.int64]:
 def intersect(ranges: Ranges, others: Ranges) -> Ranges:
     """Return what lies in both. Each must be sorted and apart."""
     firsts = np.searchsorted(ranges[:, 1], others[:, 0], side="right")
-    lasts = np.searchsorted(ranges[:, 0], others[:, 1])
-    pieces = (
-        np.clip(ranges[first:last], *other)
-        for first, last, other in zip(firsts, lasts, others, strict=True)
-    )
-    return np.concatenate([ranges[:0], *pieces])
+    # An empty range at the place of an empty other would count as minus one.
+    counts = np.maximum(np.searchsorted(ranges[:, 0], others[:, 1]) - firsts, 0)
+    rows = np.arange(counts.sum()) + np.repeat(firsts + counts - counts.cumsum(), counts)
+    bounds = np.repeat(others, counts, axis=0)
+    return np.clip(ranges[rows], bounds[:, :1], bounds[:, 1:])
 
 
 def without(ranges: Ranges, others: Ranges) -> Ranges:
