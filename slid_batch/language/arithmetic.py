@@ -82,8 +82,9 @@ def _onednn_product(weight: Tensor) -> Linear:
 def _fbgemm_product(weight: Tensor) -> Linear:
     """Without VNNI, oneDNN is slow, and sums of 16 bits overflow unless weights have only 7."""
     signed, scales, zeros = _quantise_weight(weight, 63)
-    with warnings.catch_warnings(action="ignore"):  # Deprecated, but there in the pinned torch.
-        quantised = torch._make_per_channel_quantized_tensor(signed, scales.double(), zeros, 0)
+    # Deprecated, but there in the pinned torch. `catch_warnings` is not safe among threads.
+    warnings.filterwarnings("ignore", r"torch\.quantize_per_tensor", UserWarning, __name__)
+    quantised = torch._make_per_channel_quantized_tensor(signed, scales.double(), zeros, 0)
     torch.backends.quantized.engine = "fbgemm"
     packed = torch.ops.quantized.linear_prepack(quantised, None)
     multiply = torch.ops.quantized.linear_with_input_q_dq_qweight_dq_output_fp32.default

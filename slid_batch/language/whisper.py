@@ -7,6 +7,7 @@ layers see only every second frame of the speech.
 
 from __future__ import annotations
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -28,6 +29,7 @@ LONGEST = 29 * SAMPLE_RATE
 _HEAD_WIDTH = 64
 _FRAME = 2 * HOP
 _FADING_FRAMES = 5
+_LOADING_THREADS = 2
 
 
 @dataclass(frozen=True)
@@ -41,12 +43,18 @@ class _Weights:
     def __truediv__(self, name: str) -> _Weights:
         return _Weights(self.file, self.arithmetic, f"{self.prefix}.{name}")
 
+    def layers(self, count: int) -> list[_Weights]:
+        return [self / f"layers.{index}" for index in range(count)]
+
     def __getitem__(self, name: str) -> Tensor:
+        return self.rows(name, slice(None))
+
+    def rows(self, name: str, wanted: slice | list[int]) -> Tensor:
         # Opened for each tensor: pages that stay mapped count as the worker's memory.
         try:
             with safe_open(self.file, "pt") as tensors:
                 tensor: Tensor = tensors.get_tensor(f"{self.prefix}.{name}")
-                return tensor.to(torch.float32, copy=True)
+                return tensor[wanted].to(torch.float32, copy=True)
         except SafetensorError as error:
             raise UsageError(f"{self.file} is damaged ({error}). Fetch or copy it again.") from None
 
@@ -152,19 +160,16 @@ class Whisper:
             for name in ("conv1", "conv2")
         ]
         self._positions = encoder["embed_positions.weight"].to(self._device)
-        self._encoder = [
-            _EncoderLayer(encoder / f"layers.{i}") for i in range(sizes["encoder_layers"])
-        ]
-        self._decoder = [
-            _DecoderLayer(decoder / f"layers.{i}") for i in range(sizes["decoder_layers"])
-        ]
+        # A job of one file waits for this, and has a core to spare.
+        with ThreadPoolExecutor(_LOADING_THREADS) as pool:
+            self._encoder = list(pool.map(_EncoderLayer, encoder.layers(sizes["encoder_layers"])))
+            self._decoder = list(pool.map(_DecoderLayer, decoder.layers(sizes["decoder_layers"])))
         self._encoder_norm = (encoder / "layer_norm").norm()
         self._decoder_norm = (decoder / "layer_norm").norm()
-        embeddings = decoder["embed_tokens.weight"]
-        start = embeddings[sizes["decoder_start_token_id"]] + decoder["embed_positions.weight"][0]
-        self._start = start[None].to(self._device)
-        self.languages = tuple(checkpoint.language_tokens)
-        self._embeddings = embeddings[list(checkpoint.language_tokens.values())].to(self._device)
+        tokens = [sizes["decoder_start_token_id"], *checkpoint.language_tokens.values()]
+        embeddings = decoder.rows("embed_tokens.weight", tokens).to(self._device)
+        self._start = embeddings[:1] + decoder["embed_positions.weight"][0].to(self._device)
+        self.languages, self._embeddings = tuple(checkpoint.language_tokens), embeddings[1:]
 
     @torch.inference_mode()
     def states(self, samples: Floats) -> Floats:
