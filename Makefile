@@ -30,11 +30,13 @@ lint: .venv/installed-dev
 	$(BIN)/lint-imports
 
 bench: .venv/installed-dev
+	@test -d "$$SLID_CORPORA" || { echo "error: set SLID_CORPORA to the evaluation corpora; see docs/licences.md" >&2; exit 2; }
 	$(PIP_INSTALL) --editable '.[bench]'
 	$(BIN)/python -m tests.benchmarks.commands
 	$(BIN)/python -m tests.benchmarks.nightly
 	$(BIN)/python -m tests.benchmarks.extraction
 	$(BIN)/python -m tests.benchmarks.identification
+	$(BIN)/python scripts/calibrate.py "$$SLID_CORPORA"
 	$(BIN)/python -m tests.benchmarks.export
 	$(BIN)/python -m tests.benchmarks.manifests
 	$(BIN)/python -m tests.benchmarks.diarization

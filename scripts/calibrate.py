@@ -11,6 +11,7 @@ import hashlib
 import sys
 import tempfile
 from dataclasses import dataclass
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -39,7 +40,7 @@ NARROW = ("de", "es", "it")
 
 @dataclass(frozen=True)
 class Clip:
-    """`logits` and `lengths` have a row for each passage; a clip without speech has none."""
+    """`logits` and `lengths` have a row for each language heard; a clip without speech has none."""
 
     language: str
     logits: Floats
@@ -63,8 +64,10 @@ def hear(manifest: Path, judge: Ear, scout: Ear) -> list[Clip]:
             if rows := detect(Given({}, audio)).rows:
                 tape = Tape.around(audio.samples, speech := all_speech(rows))
                 passages = listen(tape, tape.pauses(speech), judge=judge, scout=scout)
-        logits = np.log([passage.probabilities + 1e-30 for passage in passages])
-        clips.append(Clip(spoken_key(row["language"]), logits, [p.end - p.start for p in passages]))
+        runs = [list(run) for _, run in groupby(passages, lambda p: p.probabilities.argmax())]
+        logits = np.log([run[0].probabilities + 1e-30 for run in runs])
+        lengths = [run[-1].end - run[0].start for run in runs]
+        clips.append(Clip(spoken_key(row["language"]), logits, lengths))
     return clips
 
 

@@ -33,14 +33,14 @@ from tests.benchmarks.timing import (
 from tests.helpers import SLID
 from tests.servers import S3, Cluster
 
-WORKERS, LAYOUT = 2, "{language}/{speaker}"
+WORKERS, LAYOUT, QUICK_SECONDS = 2, "{language}/{speaker}", 5
 JOBS = ("extract", "identify", "diarize", "run")
-STUDIES = {"cluster": {}, "train": {"model": "linear"}}
+STUDIES = {"cluster": {}, "train": {"model": "linear"}, "retrain": {}, "models": {}}
 READERS = {"status": {}, "evaluate": {}, "report": {}, "export": {"format": "audio"}}
 INPUTS = {
     "one": (inputs.one_file, JOBS, {}),
     "clips": (inputs.clips, ["extract"], STUDIES),
-    "books": (inputs.books, ["extract"], {}),
+    "books": (inputs.books, ["extract", "run"], {}),
     "calls": (inputs.calls, JOBS, READERS),
     "lopsided": (inputs.lopsided, ["extract"], {}),
     "s3": (partial(inputs.clips, count=200), ["extract"], {}),
@@ -86,10 +86,12 @@ class Ways:
         def by_command(size, *more):
             return seconds_and_megabytes(SLID, command, *map(str, places(size)), *flags, *more)
 
-        is_local = command in ("status", "evaluate", "report")
+        is_local = command in ("status", "evaluate", "report", "models")
         function = getattr(slid_batch, command)
         call = partial(function, **options, **({} if is_local else {"client": self.client}))
-        api = min(seconds_of(call, *places(1)) for _ in range(2))
+        api = seconds_of(call, *places(1))
+        if api < QUICK_SECONDS:  # Mostly imports, the first time.
+            api = min(api, seconds_of(call, *places(1)))
         remote = "" if is_local else f"{by_command(1, '--scheduler', self.scheduler)[0]:.1f}"
         cells = [f"{floor(1):.2f}", f"{api:.2f}", remote]
         small, large = ([f"{s:.1f}", f"{mb:.0f}"] for s, mb in map(by_command, (1, 10)))
@@ -115,7 +117,8 @@ def time_input(name, folder, ways, s3):
         return download_floor(fresh(size)[0]) if name == "s3" else stages_floor(job, corpora[size])
 
     def stored(command, size):
-        shutil.rmtree(folder / "dest", ignore_errors=True)
+        for earlier in ("dest", f"out{size}/models/nightly"):
+            shutil.rmtree(folder / earlier, ignore_errors=True)
         return [folder / f"out{size}", *[folder / "dest"] * (command == "export")]
 
     for job in jobs:

@@ -1,6 +1,7 @@
 """The figures of docs/diarization.md: python -m tests.benchmarks.diarization [PART...]
 
-The parts are errors, crowds, kmeans, clips, languages, cost and long. They need SLID_CORPORA.
+The parts are errors, crowds, kmeans, clips, languages, apart, cost and long. They need
+SLID_CORPORA.
 """
 
 import sys
@@ -17,7 +18,7 @@ from slid_batch.pretrained import onnx_session
 from slid_batch.speech.segmenter import MODEL
 from slid_batch.stages.catalogue import diarize_stages
 from tests.benchmarks.diarization_errors import clips, crowds, errors, kmeans
-from tests.benchmarks.diarization_languages import languages
+from tests.benchmarks.diarization_languages import apart, languages
 from tests.benchmarks.timing import cpu_seconds, peak_megabytes, show, stage_runner
 from tests.conversations import RATE, splice, unseen_speakers
 from tests.diarization.references import Loop
@@ -74,6 +75,9 @@ def long():
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (errors, crowds, kmeans, clips, languages, cost, long)}
+    parts = {
+        part.__name__: part
+        for part in (errors, crowds, kmeans, clips, languages, apart, cost, long)
+    }
     for name in sys.argv[1:] or parts:
         parts[name]()

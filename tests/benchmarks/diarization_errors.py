@@ -22,6 +22,11 @@ BUILT = {
     "LibriSpeech by telephone": ("speakers", 12, {"most": 4, "seed": 1, "telephone": True}),
     "LibriSpeech in a room": ("speakers", 8, {"most": 4, "seed": 2, "room": True, "noise_db": 20}),
     "Telephone prompts": ("telephone", 12, {"most": 4}),
+    "Telephone prompts on a noisy line": (
+        "telephone",
+        12,
+        {"most": 2, "seed": 3, "telephone": True, "noise_db": 20, "seconds": 120},
+    ),
     "Common Voice": ("commonvoice", 12, {"most": 6}),
     "VoxLingua107": ("voxlingua", 12, {"most": 4}),
 }

@@ -7,15 +7,16 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import soundfile
 
 from slid_batch.config.jobs import JobSections
 from slid_batch.corpus.labels import language_code
 from slid_batch.engine.store import Store
 from slid_batch.stages.catalogue import run_stages
 from slid_batch.storage import Location
-from tests.benchmarks.timing import cpu_seconds, show, stage_runner
+from tests.benchmarks.timing import cpu_seconds, show, stage_runner, wall_seconds
 from tests.conversations import RATE, Conversation, splice
-from tests.helpers import CORPORA, write_audio
+from tests.helpers import CORPORA, SLID
 
 _FRAMES = 100
 COMMON = ("de", "en", "es", "fr", "it", "ar", "ru", "zh", "nl", "sv", "tr", "pt")
@@ -30,13 +31,22 @@ def voices_of(source):
     return {key: [CORPORA / source / path for path in rows.path] for key, rows in ranked}
 
 
-def dialogues(source, count):
+def dialogues(source, count, *, seed=0, **conditions):
     """Two people who each keep to a language."""
     voices = voices_of(source)
     firsts = {key[0]: key for key in reversed(voices)}.values()
     pairs = [(a, b) for a, b in combinations(firsts, 2) if a[1] != b[1]]
-    for seed in np.random.default_rng(0).permutation(len(pairs))[:count]:
-        yield splice({key: voices[key] for key in pairs[seed]}, seed, seconds=40)
+    for pair in np.random.default_rng(seed).permutation(len(pairs))[:count]:
+        yield splice({key: voices[key] for key in pairs[pair]}, pair, seconds=40, **conditions)
+
+
+def on_two_channels(conversation):
+    names = sorted({name for *_, name in conversation.turns})
+    channels = np.random.default_rng(0).normal(0, 1e-4, (len(conversation.samples), 2))
+    for start, end, name in conversation.turns:
+        turn = slice(round(start * RATE), round(end * RATE))
+        channels[turn, names.index(name)] = conversation.samples[turn]
+    return Conversation(channels, conversation.turns)
 
 
 def joined(parts):
@@ -81,15 +91,39 @@ def languages():
         run = stage_runner(run_stages(JobSections(), Store(Location.parse(scratch))))
 
         def measure(conversation):
-            write_audio(path, conversation.samples)
+            soundfile.write(path, conversation.samples, RATE)
             seconds = cpu_seconds(run, path, results := {})
             right = right_seconds(conversation, pd.DataFrame(results["turns"].rows["turns"]))
             return np.r_[right, seconds, len(conversation.samples) / RATE]
 
         measure(next(dialogues("telephone", 1)))  # Loads what is loaded on first use.
         sets = {name: dialogues(name, 6) for name in ("telephone", "commonvoice", "voxlingua")}
+        sets["commonvoice, two channels"] = map(on_two_channels, dialogues("commonvoice", 6))
+        rough = {"overlap": 0.2, "noise_db": 25, "telephone": True}
+        sets["commonvoice, noisy line"] = dialogues("commonvoice", 12, seed=1, **rough)
         sets |= {name: [call] for name, call in calls()}
         show("Recordings", "Minutes", "Speech in the right language", "CPU-s an hour")
         for name, conversations in sets.items():
             right, speech, cost, length = sum(map(measure, conversations))
             show(name, f"{length / 60:.0f}", f"{right / speech:.1%}", f"{3600 * cost / length:.0f}")
+
+
+def apart():
+    """`slid run` beside the three jobs, each with an OUT of its own, and with one between them."""
+    show("Seconds", "`slid run`", "Three jobs", "Three jobs in one OUT")
+    short = (
+        one for source in ("commonvoice", "voxlingua") for one in dialogues(source, 10, seed=2)
+    )
+    corpora = {"Three 10-minute calls": (call for _, call in calls()), "20 dialogues": short}
+    for name, conversations in corpora.items():
+        with tempfile.TemporaryDirectory() as scratch:
+            (corpus := Path(scratch, "corpus")).mkdir()
+            for number, conversation in enumerate(conversations):
+                soundfile.write(corpus / f"{number}.wav", conversation.samples, RATE)
+            jobs = ("extract", "identify", "diarize")
+            ways = [{"run": "run"}, {job: job for job in jobs}, dict.fromkeys(jobs, "shared")]
+            seconds = [
+                sum(wall_seconds(SLID, job, corpus, Path(scratch, out)) for job, out in way.items())
+                for way in ways
+            ]
+        show(name, *(f"{each:.1f}" for each in seconds))
