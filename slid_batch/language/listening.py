@@ -14,7 +14,7 @@ from slid_batch.audio.samples import SAMPLE_RATE, Floats, Samples
 from slid_batch.language.ear import Ear
 from slid_batch.language.opinions import Opinion, opinion_on, reconcile
 from slid_batch.language.survey import Survey
-from slid_batch.language.timeline import Labels, changes_in
+from slid_batch.language.timeline import HOLD, Labels, changes_in
 from slid_batch.speech.tape import Pauses
 
 # Speech this brief is taken as one language, and longer speech if there is no break in it.
@@ -40,8 +40,10 @@ def listen(
 
     One voice is taken to keep to one language, unless the judge's own passages prove otherwise.
     """
-    has_break = pauses.lengths.max(initial=0) >= _BREAK
-    is_brief = len(tape) <= (_ONE_TURN_SECONDS if has_break else _UNBROKEN_SECONDS) * SAMPLE_RATE
+    longest_pause = pauses.lengths.max(initial=0)
+    most_seconds = _ONE_TURN_SECONDS if longest_pause >= _BREAK else _UNBROKEN_SECONDS
+    # The parties of a call lie a hold apart, however little they say.
+    is_brief = longest_pause < HOLD and len(tape) <= most_seconds * SAMPLE_RATE
     if is_brief or is_one_voice:
         opinion = opinion_on(tape, judge)
         if not opinion.is_divided():

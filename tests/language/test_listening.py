@@ -48,6 +48,12 @@ def test_a_passage_is_found_wherever_it_is(start, seconds):
     assert [p.start for p in passages] + [len(tape)] == [0] + [p.end for p in passages]
 
 
+def test_two_parties_who_say_little_keep_their_own_languages():
+    between = Pauses(np.array([2 * RATE]), np.array([HOLD]))
+    passages = listen(tape_of((0, 2), (1, 2.5)), between, judge=ear(), scout=ear())
+    assert told(passages) == [(0, 0, 2), (1, 2, 4.5)]
+
+
 def test_one_language_is_mostly_left_unheard():
     judged, scouted = [], []
     passages = listen(tape_of((2, 600)), NO_PAUSES, judge=ear(judged), scout=ear(scouted))
