@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from slid_batch.audio.samples import SAMPLE_RATE
-from slid_batch.speech.runs import Ranges, bridge, overlapped
+from slid_batch.speech.runs import Ranges, bridge, gaps_of, overlapped, parts_within
 
 _SHORTEST_REMNANT = 3 * SAMPLE_RATE // 10
 _SHORTEST_PIECE = SAMPLE_RATE // 2
@@ -29,13 +29,8 @@ class Pieces(NamedTuple):
 
 def remove_overlap(ranges: Ranges) -> Pieces:
     """Return what lies in one range only, but for remnants too short to hold a word."""
-    clear = _gaps(overlapped(ranges))
-    firsts = np.searchsorted(clear[:, 1], ranges[:, 0], side="right")
-    counts = np.searchsorted(clear[:, 0], ranges[:, 1]) - firsts
-    sources = np.repeat(np.arange(len(ranges)), counts)
-    places = np.arange(len(sources)) + (firsts - counts.cumsum() + counts)[sources]
+    pieces, sources = parts_within(gaps_of(overlapped(ranges)), ranges)
     wholes = ranges[sources]
-    pieces = np.clip(wholes, clear[places, :1], clear[places, 1:])
     is_kept = (pieces == wholes).all(axis=1) | (pieces[:, 1] - pieces[:, 0] >= _SHORTEST_REMNANT)
     return Pieces(pieces[is_kept], sources[is_kept])
 
@@ -48,7 +43,7 @@ def cut_at_pauses(
     The pauses are the gaps in `speech`, and the `lulls` within it. Of a pause at a cut, each side
     keeps a quarter of a second at most; nothing else is lost.
     """
-    silences = bridge(np.concatenate([_gaps(bridge(speech, gap=0)), lulls]), gap=0)
+    silences = bridge(np.concatenate([gaps_of(bridge(speech, gap=0)), lulls]), gap=0)
     pauses = _Pauses(silences, longest, min(max(shortest, _SHORTEST_PIECE), longest // 2))
     is_long = ranges[:, 1] - ranges[:, 0] > longest
     edges: list[int] = []
@@ -61,10 +56,6 @@ def cut_at_pauses(
     pieces = ranges[sources]
     pieces[is_long[sources]] = np.reshape(edges, (-1, 2))
     return Pieces(pieces, sources, pauses.forced_cuts)
-
-
-def _gaps(ranges: Ranges) -> Ranges:
-    return np.asarray(np.r_[-1, ranges.ravel(), np.iinfo(np.int64).max].reshape(-1, 2), np.int64)
 
 
 class _Pauses:

@@ -35,18 +35,27 @@ def overlaps(ranges: Ranges, others: Ranges) -> NDArray[np.int64]:
 
 def intersect(ranges: Ranges, others: Ranges) -> Ranges:
     """Return what lies in both. Each must be sorted and apart."""
+    return parts_within(ranges, others)[0]
+
+
+def parts_within(ranges: Ranges, others: Ranges) -> tuple[Ranges, NDArray[np.intp]]:
+    """Return the parts of `ranges`, sorted and apart, in each of `others`, and that one's row."""
     firsts = np.searchsorted(ranges[:, 1], others[:, 0], side="right")
     # An empty range at the place of an empty other would count as minus one.
     counts = np.maximum(np.searchsorted(ranges[:, 0], others[:, 1]) - firsts, 0)
-    rows = np.arange(counts.sum()) + np.repeat(firsts + counts - counts.cumsum(), counts)
-    bounds = np.repeat(others, counts, axis=0)
-    return np.clip(ranges[rows], bounds[:, :1], bounds[:, 1:])
+    sources = np.repeat(np.arange(len(others)), counts)
+    rows = np.arange(len(sources)) + (firsts + counts - counts.cumsum())[sources]
+    return np.clip(ranges[rows], others[sources, :1], others[sources, 1:]), sources
+
+
+def gaps_of(ranges: Ranges) -> Ranges:
+    """Return what lies before, between and after `ranges`, which are sorted and apart."""
+    return np.asarray(np.r_[-1, ranges.ravel(), np.iinfo(np.int64).max].reshape(-1, 2), np.int64)
 
 
 def without(ranges: Ranges, others: Ranges) -> Ranges:
     """Return what lies in `ranges` and not in `others`. Each must be sorted and apart."""
-    gaps = np.r_[-1, others.ravel(), np.iinfo(np.int64).max].reshape(-1, 2)
-    return intersect(ranges, gaps)
+    return intersect(gaps_of(others), ranges)
 
 
 def overlapped(ranges: Ranges) -> Ranges:
