@@ -42,7 +42,7 @@ def publish(store, stage, ledger, tables, identity):
     store.publish(draft, store.staging)
 
 
-def write_results(corpus, out, *, layout="", statuses=None, model=None, **stages):
+def write_results(corpus, out, *, layout="", statuses=None, model=None, stretches=(), **stages):
     """Each keyword is a stage, with the rows of its first table. A verdict is a span too."""
     store, location = Store(Location.parse(out)), Location.parse(corpus)
     listing = read_corpus(location, layout=layout, out=store.root)
@@ -64,7 +64,10 @@ def write_results(corpus, out, *, layout="", statuses=None, model=None, **stages
     for stage, rows in stages.items():
         ledger = pa.Table.from_pylist(entries, ledger_table(stage).schema)
         tables = [pa.Table.from_pylist(rows, table.schema) for table in CATALOGUE[stage]]
-        spans = [tables[1].filter(tables[1]["end"].is_valid())] if stage == "identify" else []
+        spans = []
+        if stage == "identify":
+            spans.append(tables[1].filter(tables[1]["end"].is_valid()))
+            spans.append(pa.Table.from_pylist(list(stretches), tables[2].schema))
         publish(store, stage, ledger, [tables[0], *spans], identity)
     store.remember(location, {"corpus": {"layout": layout}})
     return out

@@ -13,8 +13,9 @@ from slid_batch.errors import UsageError
 from slid_batch.outputs.segments import Segments
 from slid_batch.outputs.summary import ExportSummary
 from slid_batch.outputs.trimming import cut_at_pauses, remove_overlap
+from slid_batch.outputs.writing import run_starts
 from slid_batch.stages.catalogue import read_table
-from slid_batch.stages.identify import LANGUAGES, SPANS
+from slid_batch.stages.identify import LANGUAGES, SPANS, STRETCHES, IdentifyStage
 from slid_batch.stages.quality import LULLS, QUALITY, QualityStage
 from slid_batch.stages.speech import SPEECH
 from slid_batch.stages.turns import TURNS
@@ -113,14 +114,15 @@ def _add_languages(store: Store, segments: Segments, criteria: ExportSettings) -
 
 def _by_spans(store: Store, segments: Segments, verdicts: pa.Table) -> pa.Table:
     """In a recording of several languages, give each turn that of the span which holds it."""
-    spans = _owned(read_table(store, SPANS)[1], segments.recordings)
-    counts = spans.group_by("owner").aggregate([("language", "count_distinct")])
+    spans = _owned(_spans_by_channel(store), segments.recordings)
+    with_unknown = pc.CountOptions("all")
+    counts = spans.group_by("owner").aggregate([("language", "count_distinct", with_unknown)])
     mixed = counts.filter(pc.field("language_count_distinct") > 1)["owner"]
     if not len(mixed):
         return verdicts
-    # Spans are usually of the downmix, even where turns are of one channel.
+    # A trained model's spans are of the downmix, even where turns are of one channel.
     owners, origins = segments.rows["owner"], segments.track_origins(segments.rows)
-    is_split = pc.is_in(owners, spans.filter(spans["channel"].is_valid())["owner"])
+    is_split = np.isin(origins, segments.track_origins(spans))
     tracks = {"owner": owners, "channel": pc.if_else(is_split, segments.rows["channel"], None)}
     turns = segments.ranges + (segments.track_origins(pa.table(tracks)) - origins)[:, None]
     ranges = segments.place(spans)
@@ -131,6 +133,17 @@ def _by_spans(store: Store, segments: Segments, verdicts: pa.Table) -> pa.Table:
     found = spans.take(pa.array(nearest, mask=shared < _LEAST_SHARE_IN_SPAN * segments.lengths))
     is_mixed = pc.is_in(owners, mixed)
     return pa.table({name: pc.if_else(is_mixed, found[name], verdicts[name]) for name in _VERDICT})
+
+
+def _spans_by_channel(store: Store) -> pa.Table:
+    """Return each channel's own spans beside the common ones, which have one party at a time."""
+    _, [common, stretches] = store.read(IdentifyStage.name, [SPANS, STRETCHES])
+    own = stretches.select(common.column_names).filter(stretches["channel"].is_valid())
+    keys = (own[name].cast(pa.string()) for name in ("recording_id", "channel", "language"))
+    firsts = run_starts(pc.binary_join_element_wise(*keys, "\0", null_handling="replace"))
+    ends = own["end"].take(np.r_[firsts, len(own)][1:] - 1)
+    own = own.take(firsts).set_column(own.column_names.index("end"), "end", ends)
+    return pa.concat_tables([common.filter(common["channel"].is_null()), own])
 
 
 def _filter_languages(segments: Segments, criteria: ExportSettings) -> None:

@@ -100,3 +100,29 @@ def test_plain_turns_of_a_mixed_recording_take_the_language_of_their_span(tmp_pa
     slid_batch.export(out, tmp_path / "dest", format="csv")
     rows = pd.read_csv(tmp_path / "dest/segments.csv", keep_default_na=False)
     assert rows.language.tolist() == ["de", "", "it"]
+
+
+def test_plain_turns_of_parties_who_talk_at_once_keep_their_own_languages(tmp_path):
+    write_voice(tmp_path / "corpus/a.wav", 10)
+    turns = [turn("a.wav", 0, 10, "S1", None, None, 0), turn("a.wav", 2, 6, "S2", None, None, 1)]
+    windows = [(0, 0, 5, "de"), (0, 5, 10, "de"), (1, 2, 6, "it")]
+    out = write_results(
+        tmp_path / "corpus",
+        tmp_path / "out",
+        turns=turns,
+        identify=[verdict("a.wav", "de") | {"end": 10}],
+        stretches=[turn("a.wav", a, b, "", language, 0.9, own) for own, a, b, language in windows],
+    )
+    slid_batch.export(out, tmp_path / "dest", format="csv")
+    assert pd.read_csv(tmp_path / "dest/segments.csv").language.tolist() == ["de", "it"]
+
+
+def test_a_plain_turn_in_an_uncertain_span_does_not_take_its_recordings_language(tmp_path):
+    write_voice(tmp_path / "corpus/a.wav", 10)
+    turns = [turn("a.wav", *times, "S1", None, None) for times in ((0, 6), (7, 10))]
+    unsure = verdict("a.wav", "it", 0.1) | {"start": 7, "end": 10}
+    spans = [verdict("a.wav", "de") | {"end": 6}, unsure]
+    out = write_results(tmp_path / "corpus", tmp_path / "out", turns=turns, identify=spans)
+    slid_batch.export(out, tmp_path / "dest", format="csv")
+    rows = pd.read_csv(tmp_path / "dest/segments.csv", keep_default_na=False)
+    assert rows.language.tolist() == ["de", ""]
