@@ -5,6 +5,8 @@ The parts are clips, calls and long. They need the `bench` extra and SLID_CORPOR
 
 import sys
 import tempfile
+import time
+from collections import Counter
 from functools import partial
 from pathlib import Path
 
@@ -13,13 +15,13 @@ import pandas as pd
 import soundfile
 
 from slid_batch.config.jobs import JobSections
+from slid_batch.corpus.labels import language_code
 from slid_batch.engine.store import Store
 from slid_batch.language.models import Checkpoint
 from slid_batch.stages.catalogue import identify_stages
 from slid_batch.storage import Location
 from tests.benchmarks.timing import (
     cpu_seconds,
-    medians,
     peak_megabytes,
     show,
     stage_runner,
@@ -27,7 +29,7 @@ from tests.benchmarks.timing import (
 from tests.helpers import CORPORA, SLID, read_audio, table, write_audio
 
 RATE = 16_000
-EVERY = 35
+EVERY = 7
 CALLS = [("German", "English"), ("Spanish", "Italian"), ("Arabic", "French")]
 
 
@@ -49,25 +51,40 @@ def peer(folder):
     copied = ["tokenizer.json", "preprocessor_config.json"]
     ctranslate2.converters.TransformersConverter(original, copy_files=copied).convert(str(folder))
     model = faster_whisper.WhisperModel(str(folder), "cpu", compute_type="int8", cpu_threads=1)
-    return lambda path: model.detect_language(faster_whisper.decode_audio(str(path)))
+    return lambda path: model.detect_language(faster_whisper.decode_audio(str(path)))[0]
+
+
+def first_candidate(identify, path):
+    identify(path, results := {})
+    [candidates] = results["identify"].rows["languages"]["candidates"]
+    return candidates[0]["language"] if candidates else None
 
 
 def clips(folder):
-    manifest = pd.read_csv(CORPORA / "commonvoice/manifest.csv")
-    paths = [CORPORA / "commonvoice" / path for path in manifest.path[::EVERY]]
+    manifest = pd.read_csv(CORPORA / "commonvoice/manifest.csv")[::EVERY]
+    paths = [CORPORA / "commonvoice" / path for path in manifest.path]
     ways = {
         "faster-whisper base, int8": peer(folder / "peer"),
-        "slid": identifier(folder),
-        "slid, float32": identifier(folder, "float32"),
+        "slid": partial(first_candidate, identifier(folder)),
+        "slid, float32": partial(first_candidate, identifier(folder, "float32")),
     }
-    times = [
-        medians(1, *(partial(cpu_seconds, way, path) for way in ways.values()))
-        for path in [paths[0], *paths]
-    ]
-    means = 1000 * np.mean(times[1:], axis=0)
-    show(f"{len(paths)} clips", "CPU ms a clip", "Ratio")
-    for name, mean in zip(ways, means, strict=True):
-        show(name, f"{mean:.0f}", f"{means[0] / mean:.1f}x")
+    seconds, right = Counter(), Counter()
+    for way in ways.values():
+        way(paths[0])
+    for path, language in zip(paths, manifest.language.map(language_code), strict=True):
+        for name, way in ways.items():
+            started = time.process_time()
+            right[name] += way(path) == language
+            seconds[name] += time.process_time() - started
+    show(f"{len(paths)} clips", "Right", "CPU ms a clip", "Ratio")
+    for name, own in seconds.items():
+        ratio = next(iter(seconds.values())) / own
+        show(
+            name,
+            f"{right[name] / len(paths):.1%}",
+            f"{1000 * own / len(paths):.0f}",
+            f"{ratio:.1f}",
+        )
 
 
 def talk(language, seconds):
