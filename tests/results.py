@@ -29,6 +29,7 @@ def verdict(recording_id, language, confidence=0.95):
         "confidence": confidence,
         "start": 0.0,
         "end": 2.0,
+        "speech_seconds": 2.0,
         "outcome": "identified" if is_sure else "unknown",
         "candidates": [{"language": language, "probability": confidence}],
     }

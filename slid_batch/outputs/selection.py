@@ -15,7 +15,7 @@ from slid_batch.outputs.summary import ExportSummary
 from slid_batch.outputs.trimming import cut_at_pauses, remove_overlap
 from slid_batch.outputs.writing import run_starts
 from slid_batch.stages.catalogue import read_table
-from slid_batch.stages.identify import LANGUAGES, SPANS, STRETCHES, IdentifyStage
+from slid_batch.stages.identify import LANGUAGES, SPAN, SPANS, STRETCHES, IdentifyStage
 from slid_batch.stages.quality import LULLS, QUALITY, QualityStage
 from slid_batch.stages.speech import SPEECH
 from slid_batch.stages.turns import TURNS
@@ -138,7 +138,8 @@ def _by_spans(store: Store, segments: Segments, verdicts: pa.Table) -> pa.Table:
 def _spans_by_channel(store: Store) -> pa.Table:
     """Return each channel's own spans beside the common ones, which have one party at a time."""
     _, [common, stretches] = store.read(IdentifyStage.name, [SPANS, STRETCHES])
-    own = stretches.select(common.column_names).filter(stretches["channel"].is_valid())
+    common = common.select(SPAN.names)
+    own = stretches.select(SPAN.names).filter(stretches["channel"].is_valid())
     keys = (own[name].cast(pa.string()) for name in ("recording_id", "channel", "language"))
     firsts = run_starts(pc.binary_join_element_wise(*keys, "\0", null_handling="replace"))
     ends = own["end"].take(np.r_[firsts, len(own)][1:] - 1)

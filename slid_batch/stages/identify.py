@@ -43,8 +43,9 @@ LANGUAGES = Table(
     ),
     {"declared_language": "language"},
 )
-SPANS = Table("language_spans", pa.schema([*KEYS, *TIMES, *VERDICT]))
-STRETCHES = Table(".slid/stretches", pa.schema([*SPANS.schema, ("is_confirmed", pa.bool_())]))
+SPAN = pa.schema([*KEYS, *TIMES, *VERDICT])
+SPANS = Table("language_spans", pa.schema([*SPAN, ("speech_seconds", pa.float64())]))
+STRETCHES = Table(".slid/stretches", pa.schema([*SPAN, ("is_confirmed", pa.bool_())]))
 """What was found on each channel, window by window, so that turns need not be heard again."""
 
 _LEAST_SPEECH_IN_SLICE = SAMPLE_RATE // 4
@@ -67,7 +68,7 @@ class IdentifyStage(Stage):
 
     def identity(self) -> dict[str, Any]:
         return {
-            "version": 3,
+            "version": 4,
             "speech": [need.fingerprint for need in self.needs if need.name == "speech"],
             "model": self.identifier.identity(),
             "languages": self.choice.allowed,

@@ -8,8 +8,8 @@ import numpy as np
 
 from slid_batch.audio.samples import SAMPLE_RATE, Floats
 from slid_batch.language.verdict import Choice
-from slid_batch.speech.runs import Ranges, bridge, length_of
-from slid_batch.stages.rows import columns_of, times_of
+from slid_batch.speech.runs import Ranges, bridge, length_of, overlaps
+from slid_batch.stages.rows import columns_of, ranges_of, times_of
 
 _PAUSE_IN_TURN = _SHORTEST_TURN = SAMPLE_RATE
 
@@ -37,6 +37,7 @@ def rows_of(stretches: Sequence[Stretch], choice: Choice) -> dict[str, Any]:
 
 def spans_of(stretches: Sequence[Stretch], choice: Choice) -> dict[str, Any]:
     """Return a row for each spell of one language, in order and without overlap."""
+    anyone = bridge(np.concatenate([stretch.speech for stretch in stretches]), gap=0)
     if len({stretch.channel for stretch in stretches}) > 1:
         stretches = _taking_turns(stretches)
     spans = []
@@ -45,7 +46,8 @@ def spans_of(stretches: Sequence[Stretch], choice: Choice) -> dict[str, Any]:
         confidence = choice.decide(probabilities, list(map(length_of, speech))).confidence
         start, end = speech[0][0, 0] / SAMPLE_RATE, speech[-1][-1, 1] / SAMPLE_RATE
         spans.append({"start": start, "end": end, "language": language, "confidence": confidence})
-    return columns_of(spans)
+    columns = columns_of(spans)
+    return columns | {"speech_seconds": overlaps(ranges_of(columns), anyone) / SAMPLE_RATE}
 
 
 def _taking_turns(stretches: Sequence[Stretch]) -> list[Stretch]:

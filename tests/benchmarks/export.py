@@ -61,6 +61,7 @@ def write_out(folder, recordings, each):
             "end": np.column_stack([starts + lengths / 2, starts + lengths]).ravel(),
         }
         spans = {name: pa.array(values)[::each] for name, values in turns.items()}
+        spans["speech_seconds"] = pa.array(lengths)[::each]
         candidates = pa.array([[{"language": code, "probability": 1.0}] for code in codes])
         verdicts = spans | {"candidates": candidates.take(numbers % 3)}
         verdicts["outcome"] = pa.repeat("identified", count)

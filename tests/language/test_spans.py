@@ -33,6 +33,12 @@ def test_a_word_put_into_a_pause_is_no_span():
     assert spans([[0, 6], [8, 15]], [[6.5, 7]]) == [("de", 0, 15)]
 
 
+def test_a_hold_is_in_its_span_but_not_in_its_speech():
+    speech = np.array([[0, 6], [600, 604]]) * RATE
+    found = spans_of([Stretch(None, speech, np.eye(2)[0], False)], CHOICE)
+    assert (found["end"], list(found["speech_seconds"])) == ([604], [10])
+
+
 def test_a_call_of_two_words_has_a_span():
     assert spans([[0, 0.6]], [[1, 1.8]]) == [("en", 1, 1.8)]
 

@@ -44,7 +44,7 @@ def _histogram(values: pa.ChunkedArray, edges: Any) -> dict[str, Any]:
 
 def _languages(store: Store, recordings: pa.Table) -> dict[str, Any]:
     ledger, [verdicts, spans] = store.read(IdentifyStage.name, [LANGUAGES, SPANS])
-    heard = spans.append_column("duration", pc.subtract(spans["end"], spans["start"]))
+    heard = spans.append_column("duration", spans["speech_seconds"])
     rows: dict[str | None, dict[str, Any]] = {}
     for kind, table in (
         ("heard", heard),
