@@ -25,8 +25,9 @@ def main() -> None:
     parser.add_argument("--config", default=CONFIG)
     parser.add_argument("--workers", type=int)
     parser.add_argument("--scheduler")
+    arguments = parser.parse_args()
     with slid_batch.as_program():
-        night(**vars(parser.parse_args()))
+        night(**vars(arguments))
 
 
 if __name__ == "__main__":

@@ -66,8 +66,9 @@ def main() -> None:
     parser.add_argument("--account")
     parser.add_argument("--interface", help="the network between the nodes, such as ib0")
     parser.add_argument("--logs", default="slurm-logs", help="a folder that all nodes share")
+    arguments = parser.parse_args()
     with slid_batch.as_program():
-        run_on_slurm(parser.parse_args())
+        run_on_slurm(arguments)
 
 
 if __name__ == "__main__":
