@@ -9,9 +9,9 @@ from torch.nn import functional
 from slid_batch.audio.samples import Floats
 from slid_batch.features.compiled import compiled, helper
 
-_LOG2_E, _LEAST_EXPONENT = np.float32([1 / np.log(2), -100])
+_LOG2_E, _LEAST_EXPONENT = np.float32(1 / np.log(2)), np.float32(-100)
 # Two to the power of a fraction, within 0.01%: far finer than bfloat16.
-_C1, _C2, _C3 = np.float32([0.69583, 0.22606, 0.078024])
+_C1, _C2, _C3 = np.float32(0.69583), np.float32(0.22606), np.float32(0.078024)
 
 
 def attend(query: Tensor, key: Tensor, value: Tensor, log_counts: Tensor) -> Tensor:
