@@ -20,7 +20,6 @@ from torch.nn import functional
 from slid_batch.audio.samples import SAMPLE_RATE, Floats
 from slid_batch.errors import UsageError
 from slid_batch.language.arithmetic import Arithmetic, Linear
-from slid_batch.language.attention import attend
 from slid_batch.language.log_mel import HOP, log_mel
 from slid_batch.language.models import Checkpoint
 
@@ -95,7 +94,12 @@ class _EncoderLayer:
         query, key, value = heads.permute(1, 2, 0, 3).to(
             self._type, memory_format=torch.contiguous_format
         )
-        mixed = attend(query, key, value, log_counts)
+        if self._type == torch.bfloat16 and frames.is_cpu:  # Twice the fused kernel's speed.
+            mixed = torch.baddbmm(log_counts.to(self._type), query, key.mT).softmax(-1) @ value
+        else:
+            [mixed] = functional.scaled_dot_product_attention(
+                query[None], key[None], value[None], log_counts[None].to(self._type), scale=1.0
+            )
         rows = mixed.transpose(0, 1).to(torch.float32, memory_format=torch.contiguous_format)
         return self._feed_forward(self._join(rows.flatten(1)).add_(frames))
 

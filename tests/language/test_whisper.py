@@ -6,7 +6,6 @@ import torch
 import transformers
 
 from slid_batch.language.arithmetic import Arithmetic
-from slid_batch.language.attention import attend
 from slid_batch.language.models import Checkpoint
 from slid_batch.language.whisper import LONGEST, Whisper
 from slid_batch.language.whisper_ears import encoder_features
@@ -67,15 +66,3 @@ def test_encoder_features_take_any_slice(length, steps):
     rows = encoder_features(whisper, np.resize(prompts("fr")[0], length))
     assert rows.shape == (1 + steps, 384)
     np.testing.assert_allclose(rows[0], rows[1:].mean(axis=0), atol=0.1)
-
-
-@pytest.mark.parametrize(("frames", "scale", "shift"), [(1, 1, 0), (37, 1, 0), (260, 30, -500)])
-def test_attention_in_bfloat16_is_torchs_softmax(frames, scale, shift):
-    random = torch.Generator().manual_seed(frames)
-    query, key, value = torch.randn(3, 2, frames, 64, generator=random).bfloat16()
-    query, log_counts = query * scale / 8, 7 * torch.rand(frames, generator=random)
-    query[..., 0], key[..., 0] = shift, 1
-    exact = ((query @ key.mT).float() + log_counts).softmax(-1) @ value.float()
-    torch.testing.assert_close(
-        attend(query, key, value, log_counts).float(), exact, atol=0.03, rtol=0
-    )
