@@ -20,7 +20,7 @@ Linear = Callable[[Tensor], Tensor]
 """From float32 rows to float32 rows."""
 
 _ZERO_POINT = 128
-_TYPICAL_ROWS = 200
+_TYPICAL_ROWS, _ROW_STEP = 200, 8
 
 
 @dataclass(frozen=True)
@@ -65,8 +65,11 @@ class _Int8Linear:
         self._bias = bias
 
     def __call__(self, rows: Tensor) -> Tensor:
-        levels, scales = map(torch.from_numpy, _quantise(rows.contiguous().numpy(), 127))
-        products = self._multiply(levels)
+        # oneDNN generates a kernel for each number of rows, which takes longer than a few more.
+        count = len(rows)
+        spare = -count % _ROW_STEP if count > 2 * _ROW_STEP else 0
+        levels, scales = map(torch.from_numpy, _quantise(rows.contiguous().numpy(), 127, spare))
+        products = self._multiply(levels)[:count]
         return torch.addcmul(self._bias, products, scales, out=products)
 
 
@@ -92,14 +95,15 @@ def _fbgemm_product(weight: Tensor) -> Linear:
 
 
 def _quantise_weight(weight: Tensor, largest: int) -> tuple[Tensor, Tensor, Tensor]:
-    levels, scales = _quantise(weight.contiguous().numpy(), largest)
+    levels, scales = _quantise(weight.contiguous().numpy(), largest, 0)
     signed = torch.from_numpy((levels ^ _ZERO_POINT).view(np.int8))
     return signed, torch.from_numpy(scales[:, 0]), torch.zeros(len(weight), dtype=torch.int64)
 
 
-@compiled("Tuple((u1[:, ::1], f4[:, ::1]))(f4[:, ::1], i8)")
-def _quantise(rows: Floats, largest: int) -> tuple[NDArray[np.uint8], Floats]:
-    levels = np.empty(rows.shape, np.uint8)
+@compiled("Tuple((u1[:, ::1], f4[:, ::1]))(f4[:, ::1], i8, i8)")
+def _quantise(rows: Floats, largest: int, spare: int) -> tuple[NDArray[np.uint8], Floats]:
+    """Return the levels, with `spare` rows of any value after them, and each row's scale."""
+    levels = np.empty((len(rows) + spare, rows.shape[1]), np.uint8)
     scales = np.empty((len(rows), 1), np.float32)
     bits = rows.view(np.int32)
     peak = np.empty(1, np.int32)
