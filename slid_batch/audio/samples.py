@@ -37,3 +37,7 @@ class Audio:
     @property
     def duration(self) -> float:
         return len(self.samples) / SAMPLE_RATE
+
+    def track(self, channel: int | None) -> Samples:
+        """Return a channel as recorded. None is the downmix, and a mono file has no tracks."""
+        return self.samples if channel is None or self.channels == 1 else self.tracks[channel]

@@ -25,7 +25,6 @@ from slid_batch.engine.watch import Supervision, Watch
 from slid_batch.errors import DecodeError, SlidError
 from slid_batch.outputs.destination import PRIVATE
 from slid_batch.outputs.ids import language_folders
-from slid_batch.stages.quality import track_of
 from slid_batch.storage import Location
 
 if TYPE_CHECKING:
@@ -138,7 +137,7 @@ def _cut_recording(row: dict[str, Any], dest: Location, decoder: Decoder, watch:
     for name, channel, start, end in zip(*pieces, strict=True):
         watch.allow(end - start, "stall")
         window = range(round(start * SAMPLE_RATE), round(end * SAMPLE_RATE))
-        _write_wav(dest / name, track_of(audio, channel), window)
+        _write_wav(dest / name, audio.track(channel), window)
 
 
 def _write_wav(target: Location, samples: Samples, window: range) -> None:

@@ -14,12 +14,11 @@ from slid_batch.audio.samples import SAMPLE_RATE
 from slid_batch.config.jobs import JobSections
 from slid_batch.engine.stage import Given, Processor, Result, Stage, Table
 from slid_batch.language.timeline import HOLD, changes_in, evidence_of, smooth
-from slid_batch.speech.runs import bridge, intersect, length_of, overlaps
+from slid_batch.speech.runs import intersect, length_of, overlaps
 from slid_batch.speech.tape import EndToEnd, Tape
 from slid_batch.stages.identifiers import Identifier, TrainedIdentifier, choice_among, log_of
-from slid_batch.stages.quality import track_of
 from slid_batch.stages.rows import KEYS, TIMES, columns_of, ranges_of
-from slid_batch.stages.spans import Stretch, rows_of, spans_of
+from slid_batch.stages.spans import Stretch, rows_of, spans_of, speech_in
 from slid_batch.stages.speech import NO_SPEECH, SpeechStage, all_speech, speech_by_channel
 
 if TYPE_CHECKING:
@@ -86,7 +85,7 @@ class IdentifyStage(Stage):
             return self._result(detected, [])
         # With the channels of a call end to end, two parties' languages are one change, not many.
         spoken = speech_by_channel(detected.rows)
-        sound = EndToEnd([track_of(given.audio, channel) for channel in spoken], gap=HOLD)
+        sound = EndToEnd([given.audio.track(channel) for channel in spoken], gap=HOLD)
         speech = np.concatenate([own + i * sound.stride for i, own in enumerate(spoken.values())])
         tape, channels, stretches = Tape.around(sound, speech), list(spoken), []
         for passage in listen(tape, tape.pauses(speech), judge=judge, scout=scout):
@@ -112,7 +111,7 @@ class IdentifyStage(Stage):
             _, speech, probabilities, _ = zip(*stretches, strict=True)
             verdict = self.choice.decide(probabilities, list(map(length_of, speech)))
             row |= {**verdict._asdict(), "outcome": "identified" if verdict.language else "unknown"}
-            row["speech_seconds"] = length_of(bridge(np.concatenate(speech), gap=0)) / SAMPLE_RATE
+            row["speech_seconds"] = length_of(speech_in(stretches)) / SAMPLE_RATE
             rows[SPANS.folder] = spans_of(stretches, self.choice)
             rows[STRETCHES.folder] = rows_of(stretches, self.choice)
         rows[LANGUAGES.folder] = columns_of([row])

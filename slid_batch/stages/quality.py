@@ -5,7 +5,6 @@ from typing import Any
 
 import pyarrow as pa
 
-from slid_batch.audio.samples import Audio, Samples
 from slid_batch.config.jobs import JobSections
 from slid_batch.engine.stage import Given, Processor, Result, Stage, Table
 from slid_batch.stages.rows import KEYS, TIMES, columns_of, stack, times_of
@@ -32,11 +31,6 @@ class QualityStage(Stage):
         return _measure
 
 
-def track_of(audio: Audio, channel: int | None) -> Samples:
-    """Return a channel as it was recorded. None is the downmix, and a mono file has no tracks."""
-    return audio.samples if channel is None or audio.channels == 1 else audio.tracks[channel]
-
-
 def _measure(given: Given) -> Result:
     from slid_batch.speech.quality import measure_quality
 
@@ -45,7 +39,7 @@ def _measure(given: Given) -> Result:
         return detected
     anyone, rows, lulls = all_speech(detected.rows), [], []
     for channel, speech in speech_by_channel(detected.rows).items():
-        quality = measure_quality(track_of(audio, channel), speech, others=anyone)
+        quality = measure_quality(audio.track(channel), speech, others=anyone)
         rows.append({"channel": channel, "clipping": quality.clipping, "snr_db": quality.snr_db})
         lulls.append({"channel": channel, **times_of(quality.lulls)})
     return replace(detected, rows={QUALITY.folder: columns_of(rows), LULLS.folder: stack(lulls)})

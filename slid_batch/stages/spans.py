@@ -23,6 +23,11 @@ class Stretch(NamedTuple):
     is_confirmed: bool
 
 
+def speech_in(stretches: Sequence[Stretch]) -> Ranges:
+    """Return where anyone speaks."""
+    return bridge(np.concatenate([stretch.speech for stretch in stretches]), gap=0)
+
+
 def rows_of(stretches: Sequence[Stretch], choice: Choice) -> dict[str, Any]:
     """Return a row for each stretch."""
     verdicts = [choice.decide([stretch.probabilities]) for stretch in stretches]
@@ -37,7 +42,7 @@ def rows_of(stretches: Sequence[Stretch], choice: Choice) -> dict[str, Any]:
 
 def spans_of(stretches: Sequence[Stretch], choice: Choice) -> dict[str, Any]:
     """Return a row for each spell of one language, in order and without overlap."""
-    anyone = bridge(np.concatenate([stretch.speech for stretch in stretches]), gap=0)
+    anyone = speech_in(stretches)
     if len({stretch.channel for stretch in stretches}) > 1:
         stretches = _taking_turns(stretches)
     spans = []

@@ -23,7 +23,6 @@ from slid_batch.speech.runs import (
 from slid_batch.speech.tape import Tape
 from slid_batch.stages.diarize import PLAIN_TURNS, DiarizeStage
 from slid_batch.stages.identify import STRETCHES, VERDICT, IdentifyStage
-from slid_batch.stages.quality import track_of
 from slid_batch.stages.rows import in_time_order, ranges_of, stack, times_of
 from slid_batch.stages.speech import all_speech, speech_by_channel
 
@@ -144,13 +143,14 @@ class _Line:
         detected = given.results["speech"].rows
         turns = given.results["diarize"].rows[PLAIN_TURNS.folder]
         self._stretches = given.results["identify"].rows[STRETCHES.folder]
-        self.sound = track_of(given.audio, channel)
+        self.sound = given.audio.track(channel)
         self.present = set(self._stretches["language"])
-        self._speech = speech_by_channel(detected).get(channel, all_speech(detected))
+        anyone = all_speech(detected)
+        self._speech = speech_by_channel(detected).get(channel, anyone)
         self._crowded = overlapped(ranges_of(turns)[[own == channel for own in turns["channel"]]])
         is_own = np.array([own == channel for own in self._stretches["channel"]])
         # A trained model hears the channels mixed.
-        heard = self._speech if is_own.any() else all_speech(detected)
+        heard = self._speech if is_own.any() else anyone
         self._rows = np.flatnonzero(is_own | ~is_own.any())
         self._windows = ranges_of(self._stretches)[self._rows]
         self._spoken = overlaps(self._windows, heard)
