@@ -43,7 +43,17 @@ def publish(store, stage, ledger, tables, identity):
     store.publish(draft, store.staging)
 
 
-def write_results(corpus, out, *, layout="", statuses=None, model=None, stretches=(), **stages):
+def write_results(
+    corpus,
+    out,
+    *,
+    layout="",
+    statuses=None,
+    model=None,
+    stretches=(),
+    known=("de", "en", "it", "no"),
+    **stages,
+):
     """Each keyword is a stage, with the rows of its first table. A verdict is a span too."""
     store, location = Store(Location.parse(out)), Location.parse(corpus)
     listing = read_corpus(location, layout=layout, out=store.root)
@@ -61,7 +71,7 @@ def write_results(corpus, out, *, layout="", statuses=None, model=None, stretche
                 "sample_rate": info.samplerate,
             }
             entry |= {"channels": info.channels, "file_duration": info.duration}
-    identity = {"languages": ["de", "en", "it", "no"], "model": model or {}}
+    identity = {"languages": known, "model": model or {}}
     for stage, rows in stages.items():
         ledger = pa.Table.from_pylist(entries, ledger_table(stage).schema)
         tables = [pa.Table.from_pylist(rows, table.schema) for table in CATALOGUE[stage]]

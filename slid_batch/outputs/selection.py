@@ -6,10 +6,9 @@ import pyarrow.compute as pc
 
 from slid_batch.audio.samples import SAMPLE_RATE
 from slid_batch.config.export import ExportSettings
-from slid_batch.corpus.labels import spoken_key
-from slid_batch.corpus.recordings import map_distinct
 from slid_batch.engine.store import Store
 from slid_batch.errors import UsageError
+from slid_batch.outputs.dialects import Dialects
 from slid_batch.outputs.segments import Segments
 from slid_batch.outputs.summary import ExportSummary
 from slid_batch.outputs.trimming import cut_at_pauses, remove_overlap
@@ -40,7 +39,7 @@ def select(store: Store, criteria: ExportSettings, summary: ExportSummary) -> Se
         # First, because a voice that is filtered out can still be heard.
         segments.replace(remove_overlap(segments.ranges), lost="overlapping speech")
     _add_languages(store, segments, criteria)
-    _filter_languages(segments, criteria)
+    _filter_languages(segments, criteria, Dialects(store))
     if criteria.filters_quality:
         _filter_quality(store, segments, criteria)
     shortest = round((criteria.min_duration or 0) * SAMPLE_RATE)
@@ -147,17 +146,21 @@ def _spans_by_channel(store: Store) -> pa.Table:
     return pa.concat_tables([common.filter(common["channel"].is_null()), own])
 
 
-def _filter_languages(segments: Segments, criteria: ExportSettings) -> None:
+def _filter_languages(segments: Segments, criteria: ExportSettings, dialects: Dialects) -> None:
     if criteria.languages or criteria.agree_with_declared:
         segments.keep(segments.rows["language"].is_valid(), otherwise="language unknown")
     if criteria.languages:
-        found = map_distinct(spoken_key, segments.rows["language"])
-        present = set(found.unique().to_pylist())
-        if absent := [name for name in criteria.languages if spoken_key(name) not in present]:
+        found = segments.rows["language"]
+        present = found.unique().to_pylist()
+        meant = {
+            name: [label for label in present if dialects.is_meant(label, name)]
+            for name in criteria.languages
+        }
+        if absent := [name for name, labels in meant.items() if not labels]:
             segments.summary.notes.append(
                 f"Nothing is in {', '.join(absent)}. Found: {', '.join(sorted(present)) or 'none'}."
             )
-        wanted = pa.array(map(spoken_key, criteria.languages))
+        wanted = pa.array([label for labels in meant.values() for label in labels], pa.string())
         segments.keep(pc.is_in(found, wanted), otherwise="another language")
     if (least := criteria.min_confidence) is not None:
         is_sure = pc.greater_equal(segments.rows["confidence"], least)
@@ -166,8 +169,8 @@ def _filter_languages(segments: Segments, criteria: ExportSettings) -> None:
         segments.keep(
             segments.of_recordings("language").is_valid(), otherwise="no declared language"
         )
-        declared = map_distinct(spoken_key, segments.of_recordings("language"))
-        agrees = pc.equal(map_distinct(spoken_key, segments.rows["language"]), declared)
+        declared = {name: segments.of_recordings(name) for name in ("label", "language")}
+        agrees = dialects.agree(segments.rows["language"], **declared)
         segments.keep(agrees, otherwise="not the declared language")
 
 

@@ -8,9 +8,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from slid_batch.corpus.labels import language_name, spoken_key
+from slid_batch.corpus.labels import language_name
 from slid_batch.corpus.recordings import map_distinct
 from slid_batch.engine.store import Store
+from slid_batch.outputs.dialects import Dialects
 from slid_batch.outputs.report.accuracy import against_labels
 from slid_batch.outputs.report.timelines import conversations
 from slid_batch.outputs.selection import fullest_stage
@@ -24,7 +25,7 @@ _SNR_EDGES = np.arange(-5, 65, 5)
 
 def find(store: Store) -> dict[str, Any]:
     """Return JSON values, so that they can be kept for the next report."""
-    columns = ["recording_id", "status", "duration", "language", "speaker"]
+    columns = ["recording_id", "status", "duration", "language", "label", "speaker"]
     recordings = store.read(fullest_stage(store), (), ledger_columns=columns)[0].rows
     findings = {
         "recordings": len(recordings),
@@ -45,12 +46,12 @@ def _histogram(values: pa.ChunkedArray, edges: Any) -> dict[str, Any]:
 def _languages(store: Store, recordings: pa.Table) -> dict[str, Any]:
     ledger, [verdicts, spans] = store.read(IdentifyStage.name, [LANGUAGES, SPANS])
     heard = spans.append_column("duration", spans["speech_seconds"])
+    dialects, labelled = Dialects(store), recordings.filter(pc.field("language").is_valid())
+    finest = pc.coalesce(map_distinct(dialects.named, labelled["label"]), labelled["language"])
+    declared = labelled.drop_columns("language").append_column("language", finest)
     rows: dict[str | None, dict[str, Any]] = {}
-    for kind, table in (
-        ("heard", heard),
-        ("declared", recordings.filter(pc.field("language").is_valid())),
-    ):
-        for group in _by_language(table):
+    for kind, table in (("heard", heard), ("declared", declared)):
+        for group in _by_language(table, dialects):
             key = group["key"]
             name = language_name(group["language_min"]) if key else "Unknown"
             blank = {"code": key, "name": name, "heard": 0.0, "declared": 0.0, "recordings": 0}
@@ -90,8 +91,8 @@ def _languages(store: Store, recordings: pa.Table) -> dict[str, Any]:
     return findings
 
 
-def _by_language(rows: pa.Table) -> list[dict[str, Any]]:
-    keyed = rows.append_column("key", map_distinct(spoken_key, rows["language"]))
+def _by_language(rows: pa.Table, dialects: Dialects) -> list[dict[str, Any]]:
+    keyed = rows.append_column("key", map_distinct(dialects.key, rows["language"]))
     measures = [("duration", "sum"), ("recording_id", "count_distinct"), ("language", "min")]
     return list(keyed.group_by("key").aggregate(measures).to_pylist())
 

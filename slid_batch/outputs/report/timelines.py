@@ -7,10 +7,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from slid_batch.corpus.labels import language_name, spoken_key
+from slid_batch.corpus.labels import language_name
 from slid_batch.engine import parts
 from slid_batch.engine.stage import Table
 from slid_batch.engine.store import Store
+from slid_batch.outputs.dialects import Dialects
 from slid_batch.outputs.report.clips import excerpt
 from slid_batch.stages.identify import SPANS, IdentifyStage
 from slid_batch.stages.turns import TURNS, TurnsStage
@@ -110,13 +111,19 @@ def _timelines(store: Store, ids: list[str], table: Table) -> list[dict[str, Any
     turns: dict[str, list[dict[str, Any]]] = {}
     if table is TURNS:
         entries, turns = _rows_of(store, TurnsStage.name, TURNS, ids)
+    dialects = Dialects(store)
     return [
-        _timeline(entries[key], turns.get(key, []), spans[key]) for key in ids if key in entries
+        _timeline(entries[key], turns.get(key, []), spans[key], dialects)
+        for key in ids
+        if key in entries
     ]
 
 
 def _timeline(
-    entry: dict[str, Any], turns: list[dict[str, Any]], spans: list[dict[str, Any]]
+    entry: dict[str, Any],
+    turns: list[dict[str, Any]],
+    spans: list[dict[str, Any]],
+    dialects: Dialects,
 ) -> dict[str, Any]:
     rows, start = turns or spans, entry["offset"] or 0.0
     is_cut = len(rows) > _MOST_TURNS_DRAWN
@@ -131,7 +138,7 @@ def _timeline(
                 {
                     "start": row["start"],
                     "end": min(row["end"], end),
-                    "code": language and spoken_key(language),
+                    "code": language and dialects.key(language),
                     "name": language_name(language) if language else unnamed,
                 }
             )

@@ -1,0 +1,63 @@
+"""A model that was trained on labels such as de-AT and de-CH."""
+
+import pandas as pd
+import pytest
+
+import slid_batch
+from slid_batch.engine.store import Store
+from slid_batch.outputs.report.findings import find
+from tests.helpers import write_voice
+from tests.results import verdict, write_results
+
+HEARD = {
+    "German/a.wav": "de-AT",
+    "de-AT/b.wav": "de-CH",
+    "de-CH/c.wav": "de-CH",
+    "de_ch/d.wav": "de-CH",
+    "it-CH/e.wav": "Italian",
+}
+
+
+@pytest.fixture
+def out(tmp_path):
+    for name in HEARD:
+        write_voice(tmp_path / "corpus" / name, 2)
+    return write_results(
+        tmp_path / "corpus",
+        tmp_path / "out",
+        layout="{language}",
+        known=["Italian", "de-AT", "de-CH", "de-DE"],
+        identify=[verdict(*each) for each in HEARD.items()],
+    )
+
+
+@pytest.mark.parametrize(
+    ("options", "kept"),
+    [
+        ({"languages": "de-CH"}, "bcd"),
+        ({"languages": "DE_at,it"}, "ae"),
+        ({"languages": "de-DE"}, ""),
+        ({"languages": "German"}, "abcd"),
+        ({"agree_with_declared": True}, "acde"),
+    ],
+)
+def test_an_export_keeps_only_the_dialect_that_is_meant(out, tmp_path, options, kept):
+    summary = slid_batch.export(out, tmp_path / "dest", format="csv", **options)
+    ids = pd.read_csv(tmp_path / "dest/segments.csv").recording_id
+    assert "".join(name[-5] for name in ids) == kept
+    assert ("Nothing is in" in str(summary)) == (not kept)
+
+
+def test_the_report_gives_each_dialect_its_own_hours_and_colour(out):
+    findings = find(Store.existing(out))
+    seconds = {
+        row["name"]: (round(row["heard"] * 3600), round(row["declared"] * 3600))
+        for row in findings["languages"]
+    }
+    assert seconds == {"de-CH": (6, 4), "de-AT": (2, 2), "Italian": (2, 2), "German": (0, 2)}
+    codes = {line["lanes"]["Language"][0]["code"] for line in findings["timelines"]}
+    assert codes == {"de-AT", "de-CH", "it"}
+
+
+def test_evaluate_says_that_it_does_not_score_dialects(out):
+    assert "dialects (de-AT, de-CH, de-DE) counts as right" in str(slid_batch.evaluate(out))
