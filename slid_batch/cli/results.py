@@ -83,4 +83,8 @@ def export(
     scheduler: Scheduler = None,
 ) -> None:
     """Hand recordings or turns over to other tools, filtered."""
-    print(slid_batch.export(**context.params))
+    try:
+        print(slid_batch.export(**context.params))
+    except slid_batch.FailureBudgetError as error:
+        print(error.summary, flush=True)
+        raise

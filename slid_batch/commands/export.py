@@ -92,9 +92,11 @@ def export(
     (target / PRIVATE / f"{format}.json").write_bytes(to_json(summary, indent=2))
     tried, budget = summary.recordings + len(summary.faults), settings.corpus.failure_budget
     if len(summary.faults) > budget * tried:
+        name, why = next(iter(summary.faults.items()))
         raise FailureBudgetError(
             f"{len(summary.faults):,} of the {tried:,} recordings could not be cut, which is over "
-            f"the budget of {budget * 100:g}%. The rest are exported.",
+            f"the budget of {budget * 100:g}%. The rest are exported.\n"
+            f"The first is {name}: {why}",
             summary,
         )
     return summary

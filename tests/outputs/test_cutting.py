@@ -89,6 +89,13 @@ def test_a_changed_or_spoilt_file_costs_only_itself(out, tmp_path, client):
     assert set(pieces(dest).source_recording_id) == {"it/talk.wav"}
 
 
+def test_an_export_over_its_budget_says_what_it_lost_and_why(out, tmp_path):
+    write_voice(tmp_path / "corpus/en/talk.wav", 19)
+    done = slid("export", out, tmp_path / "dest", "--format", "audio", "--workers", 1, status=1)
+    assert "dropped 15.0 s: could not be cut" in done.stdout
+    assert "The first is en/talk.wav: the file has changed" in done.stderr
+
+
 def test_a_file_that_kills_its_worker_costs_only_itself(out, tmp_path):
     from distributed import WorkerPlugin
 
