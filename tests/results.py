@@ -1,5 +1,6 @@
 """An OUT with chosen results, written through the engine's own store so that no model runs."""
 
+import os
 from pathlib import Path
 
 import pyarrow as pa
@@ -63,7 +64,7 @@ def write_results(
         entry["status"] = (statuses or {}).get(entry["recording_id"], "ok")
         if entry["status"] != "failed":
             entry["digest"] = xxhash.xxh3_64_hexdigest(
-                Path(entry["location"].decode()).read_bytes()
+                Path(os.fsdecode(entry["location"])).read_bytes()
             )
             info = soundfile.info(entry["location"])
             entry |= {

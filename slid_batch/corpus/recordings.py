@@ -64,6 +64,11 @@ def as_utf8(value: str) -> str:
     return value if value.isascii() else os.fsencode(value).decode(errors="backslashreplace")
 
 
+def is_spelled_out(paths: Any) -> Any:
+    """Return which paths `as_utf8` has changed, so that they no longer open their files."""
+    return pc.match_substring_regex(paths, r"\\x[89a-f][0-9a-f]")
+
+
 def info_columns(batches: Iterable[Sequence[FileInfo | None]]) -> dict[str, pa.ChunkedArray]:
     kind = pa.struct([("size", pa.int64()), ("stamp", pa.string()), ("modified", pa.float64())])
     infos = pa.chunked_array([pa.array(batch, kind) for batch in batches], kind)

@@ -14,6 +14,7 @@ from slid_batch.audio.samples import SAMPLE_RATE
 from slid_batch.config.settings import Settings
 from slid_batch.corpus.metadata import metadata_of
 from slid_batch.corpus.reading import read_corpus
+from slid_batch.corpus.recordings import is_spelled_out
 from slid_batch.corpus.sheets import columns_of
 from slid_batch.engine.store import Store
 from slid_batch.errors import UsageError
@@ -33,6 +34,17 @@ if TYPE_CHECKING:
 def write_references(segments: Segments, store: Store, dest: Location, settings: Settings) -> None:
     """Write manifests that point into the corpus, which need not be at hand."""
     format = segments.summary.format
+    is_misspelled = is_spelled_out(segments.recordings["path"]).take(segments.rows["owner"])
+    if FORMATS[format].is_for_training:
+        segments.keep(
+            pc.invert(is_misspelled), otherwise="its file's name is not UTF-8; use --cut-audio"
+        )
+    elif pc.any(is_misspelled).as_py():
+        example = segments.of_recordings("path").filter(is_misspelled)[0].as_py()
+        segments.summary.notes.append(
+            f"Some file names are not UTF-8, so their paths will not open, such as {example}. "
+            "Rename them, or use --format audio."
+        )
     if format == "kaldi":
         is_unlistable = pc.match_substring_regex(segments.recordings["path"], kaldi.UNLISTABLE)
         segments.keep(

@@ -15,6 +15,7 @@ from slid_batch.outputs import cutting
 from slid_batch.storage import Location
 from tests.helpers import slid, write_voice
 from tests.outputs.conftest import ODD
+from tests.results import write_results
 
 
 def pieces(dest):
@@ -94,6 +95,22 @@ def test_an_export_over_its_budget_says_what_it_lost_and_why(out, tmp_path):
     done = slid("export", out, tmp_path / "dest", "--format", "audio", "--workers", 1, status=1)
     assert "dropped 15.0 s: could not be cut" in done.stdout
     assert "The first is en/talk.wav: the file has changed" in done.stderr
+
+
+@pytest.mark.parametrize("format", ["nemo", "lhotse", "kaldi"])
+def test_a_name_that_is_not_utf8_is_cut_and_never_pointed_at(tmp_path, client, format):
+    corpus, dest = tmp_path / "corpus", tmp_path / "dest"
+    write_voice(corpus / "a.wav", 3)
+    (corpus / "a.wav").rename(corpus / os.fsdecode("Grüße.wav".encode("latin-1")))
+    write_voice(corpus / "Grüße.wav", 2)
+    out = write_results(corpus, tmp_path / "out", identify=[])
+    summary = slid_batch.export(out, dest, format=format)
+    assert summary.hours * 3600 == pytest.approx(2)
+    assert "dropped 3.0 s: its file's name is not UTF-8; use --cut-audio" in str(summary)
+    summary = slid_batch.export(out, dest, format=format, cut_audio=True, client=client)
+    assert summary.hours * 3600 == pytest.approx(5)
+    summary = slid_batch.export(out, dest, format="csv")
+    assert (summary.segments, "will not open" in str(summary)) == (2, True)
 
 
 def test_a_file_that_kills_its_worker_costs_only_itself(out, tmp_path):
