@@ -72,7 +72,10 @@ def _find_header(file: Location, lines: Iterator[str]) -> tuple[int, str, list[s
                 quoted = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
                 if set(header := [column_name(cell) for cell in quoted]) & set(PATH_NAMES):
                     return number, separator, header
-    raise UsageError(f"{file} has no header line with a column called 'path'.")
+    raise UsageError(
+        f"{file} has no header line with a column called 'path'. Give the column of files that "
+        "name; a plain list of files needs it as its first line."
+    )
 
 
 def _split(

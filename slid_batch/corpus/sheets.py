@@ -20,7 +20,15 @@ from slid_batch.storage import Location
 
 Item = TypeVar("Item")
 
-PATH_NAMES = ("path", "audio_filepath", "audio_path", "file_path", "filepath")
+PATH_NAMES = (
+    "path",
+    "audio_filepath",
+    "audio_path",
+    "file_path",
+    "filepath",
+    "file_name",
+    "filename",
+)
 
 _BATCH_ROWS = 20_000
 

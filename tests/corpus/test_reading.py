@@ -65,6 +65,8 @@ def test_files_outside_the_layout_are_reported_and_a_layout_that_fits_none_is_re
         'Calls, March\n\n"path","language","speaker"\n"d/a.wav","nan","007"\n'
         '"d/é b.wav", "German",""',
         "path,lang,Speaker ID\nd/a.wav,nan,007\nd/é b.wav,German,\n",
+        "File Name,language,speaker\nd/a.wav,nan,007\nd/é b.wav,German,\n",
+        "filename,path,language,speaker\na.wav,d/a.wav,nan,007\né b.wav,d/é b.wav,German,\n",
         'text\tpath\tlanguage\tspeaker\n"Oh, no\td/a.wav\tnan\t007\nok\t"d/é b.wav"\tGerman\t\n',
         "sep=;\rpath;language;speaker\rd/a.wav;nan;007\r"
         "path;language;speaker\r{root}/d/é b.wav;German",
@@ -74,6 +76,8 @@ def test_files_outside_the_layout_are_reported_and_a_layout_that_fits_none_is_re
         "spreadsheet",
         "title and quotes",
         "other names",
+        "file name",
+        "file name beside path",
         "unbalanced TSV",
         "joined, absolute",
     ],
