@@ -3,7 +3,6 @@
 import threading
 from dataclasses import dataclass
 
-import dask.array as da
 import numpy as np
 from distributed import Client, Future
 from sklearn.pipeline import Pipeline
@@ -13,7 +12,7 @@ from slid_batch.lstm.plan import Logits
 from slid_batch.training.calibration import logits_of
 from slid_batch.training.classical import Parameters, Recipe
 from slid_batch.training.dataset import Dataset
-from slid_batch.training.feature_files import Mask
+from slid_batch.training.feature_files import Mask, Values
 from slid_batch.training.sampling import Chunks, read_sample, stratified_quotas
 from slid_batch.training.streaming import fit_streaming, shuffled_blocks
 
@@ -35,7 +34,7 @@ class TrainingRows:
         self.count = int(data.recordings.segments[chosen].sum())
         quotas = stratified_quotas(data.recordings, data.codes, chosen, settings.rows_in_memory)
         self.sample = read_sample(data.recordings, quotas, client)
-        self._blocks: da.Array | None = None
+        self._blocks: list[Future[Values]] | None = None
         self._lock = threading.Lock()
 
     def fit(self, recipe: Recipe, parameters: Parameters, *, priority: int) -> Fit:
@@ -51,7 +50,7 @@ class TrainingRows:
         future = client.submit(fit, sample.values, codes, pure=False, priority=priority)
         return Fit(future, "in memory" if held == self.count else "on a stratified sample", held)
 
-    def shuffled(self) -> da.Array:
+    def shuffled(self) -> list[Future[Values]]:
         with self._lock:
             if self._blocks is None:
                 self._blocks = shuffled_blocks(

@@ -11,7 +11,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 import numpy as np
-from distributed import Client, Future, as_completed, futures_of
+from distributed import Client, Future, as_completed
 
 from slid_batch.lstm.curves import Curves
 from slid_batch.lstm.plan import Plan
@@ -59,7 +59,7 @@ class Streamed(Source):
     ) -> None:
         self.sample, self.rows = rows.sample, np.arange(len(rows.sample.owners))
         self._client, self._validation = client, []
-        self._blocks = sorted(futures_of(rows.shuffled()), key=lambda block: block.key[1:])
+        self._blocks = rows.shuffled()
         if validation:
             sizes = client.gather(client.map(len, validation.values, pure=False))
             codes = np.split(data.codes[validation.owners], np.cumsum(sizes)[:-1])

@@ -11,7 +11,6 @@ from slid_batch.lstm.learner import Learner
 from slid_batch.lstm.network import Network, fastest_device
 from slid_batch.lstm.plan import Examples, Logits, Plan, Sequences
 from slid_batch.training.feature_files import Indices, Values
-from slid_batch.training.streaming import real_rows
 
 
 @dataclass(frozen=True)
@@ -61,8 +60,8 @@ def run_epochs(
     return Progress.of(learner)
 
 
-def learn_block(progress: Progress, block: Values) -> Progress:
-    learner, rows = progress.learner(), block[real_rows(block)]
+def learn_block(progress: Progress, rows: Values) -> Progress:
+    learner = progress.learner()
     learner.learn(
         Examples(as_sequences(rows[:, :-1], progress.features), rows[:, -1].astype(np.intp))
     )

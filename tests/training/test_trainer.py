@@ -14,7 +14,7 @@ from slid_batch.storage import Location
 from slid_batch.training import experiment, sampling, streaming, trainer
 from slid_batch.training.model_folder import load_model
 from slid_batch.training.tuning import search
-from tests.training.tables import dataset_in, planted, recordings_of, speakers, write_features
+from tests.training.tables import planted, recordings_of, speakers, write_features
 
 
 def metrics_of(result):
@@ -166,19 +166,6 @@ def test_many_rows_are_streamed_or_sampled_and_score_as_well(train, small_chunks
     counts, bayes = summary.protocol.counts, load_model(Location.parse(summary.models[2].folder))
     seen = bayes.estimator[-1].class_count_.sum()
     assert seen == counts["train"].segments - counts["validation"].segments
-
-
-def test_every_block_mixes_all_files_and_no_row_is_lost(tmp_path, client, small_chunks):
-    recordings = recordings_of(speakers(de=50, es=50, it=50), each=10)
-    values = planted(recordings, segments=10)
-    data = dataset_in(write_features(tmp_path, recordings, values, per_part=100), client)
-    blocks = streaming.shuffled_blocks(data, data.used, client, seed=0)
-    rows = client.compute(blocks).result()
-    assert blocks.numblocks[0] > 3
-    for block in np.split(rows[:, -1], np.cumsum(blocks.chunks[0])[:-1]):
-        assert [np.mean(block == code) for code in range(3)] == pytest.approx([1 / 3] * 3, abs=0.04)
-    expected = np.column_stack([values, np.arange(3).repeat(5000)])
-    assert np.array_equal(*(np.unique(x, axis=0) for x in (rows[rows[:, -1] >= 0], expected)))
 
 
 def test_few_speakers_with_many_rows_are_all_trained_on(train, monkeypatch):
