@@ -1,7 +1,7 @@
 """K-means and Ward clustering of standardised rows, and how well the clusters hold."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -30,16 +30,31 @@ class Clustering:
     """The cluster of each row that it was fitted on. Cluster 0 is the largest."""
     inertia: float
     """The mean squared distance from a row to its cluster's centre."""
-    silhouette: float | None
+    silhouette: float | None = None
+    """None before `with_silhouettes`, and where it is not defined."""
 
 
 def fit_kmeans(points: Points, count: int, seed: int) -> Clustering:
     clusters = KMeans(count, n_init=_RESTARTS, random_state=seed).fit_predict(points)
-    return _describe(points, clusters, seed)
+    return _describe(points, clusters)
 
 
 def cut_ward(points: Points, tree: Matrix, count: int, seed: int) -> Clustering:
-    return _describe(points, fcluster(tree, count, "maxclust"), seed)
+    fit = _describe(points, fcluster(tree, count, "maxclust"))
+    return with_silhouettes(points, [fit], seed)[0]
+
+
+def with_silhouettes(points: Points, fits: Sequence[Clustering], seed: int) -> list[Clustering]:
+    """Score several clusterings of `points` together: most of the cost is in the distances."""
+    rows = some_rows(len(points), _SILHOUETTE_ROWS, seed)
+    distances = euclidean_distances(points[rows])
+
+    def silhouette(clusters: Codes) -> float | None:
+        if not 1 < len(np.unique(clusters)) < len(rows):
+            return None
+        return float(silhouette_score(distances, clusters, metric="precomputed"))
+
+    return [replace(fit, silhouette=silhouette(fit.clusters[rows])) for fit in fits]
 
 
 def dendrogram_tree(points: Points, seed: int) -> Matrix:
@@ -75,7 +90,7 @@ def ward_tree(points: Points) -> Matrix:
     return np.asarray(linkage(squareform(euclidean_distances(points), checks=False), "ward"))
 
 
-def _describe(points: Points, clusters: Codes, seed: int) -> Clustering:
+def _describe(points: Points, clusters: Codes) -> Clustering:
     _, clusters, sizes = np.unique(clusters, return_inverse=True, return_counts=True)
     clusters = np.argsort(np.argsort(-sizes, kind="stable"))[clusters]
     centres, squares = np.empty((len(sizes), points.shape[1]), np.float32), 0.0
@@ -83,7 +98,4 @@ def _describe(points: Points, clusters: Codes, seed: int) -> Clustering:
         members = points[clusters == cluster]
         centres[cluster] = members.mean(axis=0, dtype=np.float64)
         squares += float(np.square(members - centres[cluster]).sum(dtype=np.float64))
-    rows = some_rows(len(points), _SILHOUETTE_ROWS, seed)
-    is_defined = 1 < len(np.unique(clusters[rows])) < len(rows)
-    silhouette = float(silhouette_score(points[rows], clusters[rows])) if is_defined else None
-    return Clustering(centres, clusters, squares / len(points), silhouette)
+    return Clustering(centres, clusters, squares / len(points))

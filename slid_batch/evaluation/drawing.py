@@ -4,6 +4,7 @@ import io
 import warnings
 
 from matplotlib import colormaps
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
 # The strong colours first, and their pale twins only where ten are not enough.
@@ -13,10 +14,12 @@ _LONGEST_NAME = 24
 
 def png(figure: Figure) -> bytes:
     file = io.BytesIO()
+    figure.set_dpi(110)
     with warnings.catch_warnings():
         # A name in a script that the font lacks is drawn as boxes; the tables have it whole.
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
-        figure.savefig(file, format="png", dpi=110)
+        # `savefig` would draw it twice, the first time only to lay it out.
+        FigureCanvasAgg(figure).print_png(file)
     return file.getvalue()
 
 

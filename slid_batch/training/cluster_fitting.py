@@ -61,16 +61,18 @@ def fit_clusters(
 
     tried = range(2, min(settings.most_clusters, distinct - 1) + 1)
     counts = sorted({*tried, needed})
-    futures = {k: client.submit(clustering.fit_kmeans, points, k, seed) for k in counts}
+    fits = [client.submit(clustering.fit_kmeans, points, k, seed) for k in counts]
+    scored = client.submit(clustering.with_silhouettes, points, fits, seed)
     tree = client.submit(clustering.dendrogram_tree, points, seed)
     rows = clustering.some_rows(len(sample.owners), WARD_ROWS, seed)
     ward_points = client.submit(getitem, points, rows)
     # The longest task, so it starts first, before the count of clusters is known.
     ward_tree = client.submit(clustering.ward_tree, ward_points, priority=1)
-    curve = client.gather(futures)
-    count = settings.clusters or clustering.elbow({k: curve[k].inertia for k in tried})
+    inertias = {k: fit.inertia for k, fit in zip(counts, client.gather(fits), strict=True)}
+    count = settings.clusters or clustering.elbow({k: inertias[k] for k in tried})
     ward = client.submit(clustering.cut_ward, ward_points, ward_tree, count, seed)
     ward_rows = rows_taken(everything, quotas)[sample_order(recordings, quotas)[rows]]
+    curve = dict(zip(counts, scored.result(), strict=True))
     return FittedClusters(projection, curve, count, ward.result(), ward_rows, tree.result())
 
 
