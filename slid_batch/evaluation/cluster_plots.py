@@ -12,6 +12,7 @@ from slid_batch.evaluation.drawing import COLOURS, literal, png
 from slid_batch.evaluation.projection import Matrix
 
 _MOST_COLUMNS = 30
+_LEAST_HEIGHT = 1e-5  # Of the tree's. Below it, a distance is only rounding.
 
 
 def draw_plots(study: ClusterStudy, points: pd.DataFrame, tree: Matrix) -> dict[str, bytes]:
@@ -66,7 +67,9 @@ def _dendrogram(tree: Matrix, clusters: int) -> Figure:
     figure = Figure((12, 5), layout="constrained")
     axes = figure.subplots()
     cut = tree[-min(clusters - 1, len(tree)), 2]
-    dendrogram(tree, ax=axes, no_labels=True, color_threshold=cut, above_threshold_color="grey")
+    # Copies of a segment, such as silence, make one leaf: SciPy would recurse once for each.
+    leaves = 1 + max(np.count_nonzero(tree[:, 2] > _LEAST_HEIGHT * tree[-1, 2]), 1)
+    dendrogram(tree, leaves, "lastp", cut, ax=axes, no_labels=True, above_threshold_color="grey")
     axes.set(title=f"Ward linkage of {len(tree) + 1:,} segments", ylabel="distance")
     return figure
 

@@ -79,3 +79,11 @@ def test_the_count_of_clusters_is_limited_only_by_the_distinct_segments(tmp_path
     assert cluster(tmp_path, client=client).clusters == 2
     with pytest.raises(UsageError, match="more than 3 different segments, and there are 3"):
         cluster(tmp_path, clusters=3, client=client)
+
+
+def test_segments_that_are_nearly_all_the_same_are_drawn(tmp_path, client):
+    recordings = recordings_of(speakers(de=5, it=5))
+    values = planted(recordings, segments=50)
+    values[5:] = 0
+    cluster(write_features(tmp_path, recordings, values), clusters=2, client=client)
+    assert (tmp_path / "clusters" / "mfcc44" / "dendrogram.png").exists()
