@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import linear_sum_assignment
+from scipy.sparse import csr_array
 
 Times = NDArray[np.float64]
 """Rows of (start, end), in seconds."""
@@ -90,8 +91,9 @@ def score_recording(
     expected, heard = _activity(reference, edges), _activity(found, edges)
     counts = [int(np.count_nonzero(voices @ seconds)) for voices in (expected, heard)]
     seconds *= _depth(collars, edges) == 0
-    rows, columns = linear_sum_assignment((expected * seconds) @ heard.T, maximize=True)
-    right = np.minimum(expected[rows], heard[columns]).sum(axis=0)
+    shared = (expected * seconds) @ heard.T
+    rows, columns = linear_sum_assignment(shared.toarray(), maximize=True)
+    right = expected[rows].minimum(heard[columns]).sum(axis=0)
     due, given = expected.sum(axis=0), heard.sum(axis=0)
     both = np.minimum(due, given)
     parts = np.array([due, due - both, given - both, both - right]) @ seconds
@@ -104,8 +106,11 @@ def _depth(times: Times, edges: NDArray[np.float64]) -> NDArray[np.intp]:
     return np.asarray(opened - closed)
 
 
-def _activity(turns: Turns, edges: NDArray[np.float64]) -> NDArray[np.intp]:
-    """Return a row of depths for each speaker."""
-    names = sorted(set(turns.speakers))
-    rows = [_depth(turns.times[turns.speakers == name], edges) for name in names]
-    return np.array(rows, np.intp).reshape(len(names), len(edges[1:]))
+def _activity(turns: Turns, edges: NDArray[np.float64]) -> csr_array:
+    """Return a row of depths for each speaker. A long recording may have very many of both."""
+    names, speakers = np.unique(turns.speakers, return_inverse=True)
+    first, last = edges.searchsorted(turns.times.T)
+    lengths = last - first
+    stretches = np.arange(lengths.sum()) + np.repeat(last - lengths.cumsum(), lengths)
+    cells = speakers.repeat(lengths), stretches
+    return csr_array((np.ones_like(stretches), cells), shape=(len(names), len(edges[1:])))

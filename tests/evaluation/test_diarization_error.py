@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 import pytest
 from pyannote.core import Annotation, Segment, Timeline
@@ -43,6 +45,19 @@ def test_the_error_and_its_parts_are_those_of_pyannote(collar):
         ours = list(vars(scores[-1].error).values())
         assert ours == pytest.approx([expected[name] for name in names], abs=1e-5)
     assert DiarizationScores.of(scores, collar=collar).error.rate == pytest.approx(abs(oracle))
+
+
+def test_memory_is_not_speakers_times_turns():
+    starts = np.arange(10_000.0)
+    turns = Turns(
+        np.column_stack([starts, starts + 0.5]), (starts // 50).astype(str).astype(object)
+    )
+    tracemalloc.start()
+    score = score_recording("a", turns, turns, regions=None, collar=0)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert (score.error.rate, score.found_speakers) == (0, 200)
+    assert peak < 10e6
 
 
 @pytest.mark.parametrize(
