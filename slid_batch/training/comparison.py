@@ -10,13 +10,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from slid_batch.corpus.labels import language_key
 from slid_batch.evaluation.metrics import Probabilities, recording_means
 from slid_batch.storage import Location
 from slid_batch.training.card import read_card
 from slid_batch.training.feature_files import Indices, Layout
 from slid_batch.training.hashing import Keys
-from slid_batch.training.recordings import Recordings
+from slid_batch.training.recordings import TARGET_KEYS, Recordings
 from slid_batch.training.sampling import Take, map_chunks, owners_of, read_takes
 
 if TYPE_CHECKING:
@@ -57,7 +56,7 @@ class Comparison:
 
 def label_keys(labels: Sequence[str], target: str) -> list[str]:
     """Return keys to match two models' labels by: a label's spelling may change between them."""
-    return [language_key(x) if target == "language" else x.casefold() for x in labels]
+    return list(map(TARGET_KEYS[target], labels))
 
 
 def answers_of(

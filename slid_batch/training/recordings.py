@@ -100,8 +100,7 @@ def survey(features: FeatureSet, client: Client) -> Recordings:
         feature_keys=rows["feature_key"].to_numpy(),
         segments=rows["segments"].to_numpy(),
         labels={
-            "language": _commonest_spellings(rows["language"], language_key),
-            "label": _commonest_spellings(rows["label"], _folded),
+            **{name: _commonest_spellings(rows[name], key) for name, key in TARGET_KEYS.items()},
             "speaker": _respelled(rows["speaker"].to_pandas().array, _folded),
             "gender": _respelled(rows["gender"].to_pandas().array, _folded),
         },
@@ -111,6 +110,10 @@ def survey(features: FeatureSet, client: Client) -> Recordings:
 def _folded(name: str) -> str:
     """Return one spelling for all, so that Anna and anna are one speaker."""
     return unicodedata.normalize("NFC", name).casefold()
+
+
+TARGET_KEYS: dict[str, Callable[[str], str]] = {"language": language_key, "label": _folded}
+"""For each column that can be learnt, what all spellings of one of its labels share."""
 
 
 def _commonest_spellings(column: pa.ChunkedArray, key: Callable[[str], str]) -> pd.Categorical:
