@@ -8,7 +8,7 @@ import pandas as pd
 
 from slid_batch.evaluation.clustering import purity
 from slid_batch.evaluation.projection import Matrix
-from slid_batch.evaluation.text_tables import text_table
+from slid_batch.evaluation.text_tables import number, text_table
 
 METHODS = {"kmeans": "k-means", "ward": "Ward"}
 LABELS = ("language", "speaker")
@@ -78,15 +78,15 @@ class ClusterStudy:
             f"{self.variance_shares[:2].sum():.1%}",
         ]
         curve = [
-            [str(count), f"{inertia:.2f}", _cell(silhouette, ".3f")]
+            [str(count), f"{inertia:.2f}", number(silhouette, ".3f")]
             for count, inertia, silhouette in self.elbow.itertuples(index=False)
         ]
         scores = [
             [
                 METHODS[method],
                 f"{result.fitted_segments:,}",
-                _cell(result.silhouette, ".3f"),
-                *(_cell(result.purity(label), ".1%") for label in LABELS),
+                number(result.silhouette, ".3f"),
+                *(number(result.purity(label)) for label in LABELS),
             ]
             for method, result in self.methods.items()
         ]
@@ -99,10 +99,6 @@ class ClusterStudy:
             [f"Tables and plots: {self.folder}"],
         ]
         return "\n\n".join("\n".join(lines) for lines in paragraphs)
-
-
-def _cell(value: float | None, form: str) -> str:
-    return "-" if value is None or np.isnan(value) else format(value, form)
 
 
 def _composition(name: str, result: MethodResult) -> list[str]:

@@ -47,12 +47,10 @@ def score(
 ) -> Scores:
     """Score predictions; with each row's speaker in `groups`, give a 95% interval too.
 
-    A label with no true example gets no score, and predicting it is an error. So is a prediction
-    outside `labels`, such as -1 for no answer.
+    A label with no true example gets no score, and predicting it is an error.
     """
     size = len(labels)
-    answered = (predicted >= 0) & (predicted < size)
-    cells = truth[answered].astype(np.intp) * size + predicted[answered]
+    cells = truth.astype(np.intp) * size + predicted
     confusion = np.bincount(cells, minlength=size * size).reshape(size, size)
     counts, hits, calls = np.bincount(truth, minlength=size), confusion.diagonal(), confusion.sum(0)
     per_label = {

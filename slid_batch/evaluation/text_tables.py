@@ -1,10 +1,16 @@
 """Scores as plain tables, for a terminal or a log."""
 
+import math
 from collections.abc import Sequence
 
 from rich.cells import cell_len
 
 from slid_batch.evaluation.metrics import Scores
+
+
+def number(value: float | None, form: str = ".1%") -> str:
+    """Return a cell's text: a percentage by default, and a dash for no value."""
+    return "-" if value is None or math.isnan(value) else format(value, form)
 
 
 def text_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> list[str]:
@@ -24,7 +30,7 @@ def label_table(scores: Scores, heading: str) -> list[str]:
         [
             label,
             *(f"{share:.1%}" for share in (own.precision, own.recall, own.f1)),
-            "-" if own.roc_auc is None else f"{own.roc_auc:.3f}",
+            number(own.roc_auc, ".3f"),
             f"{own.count:,}",
         ]
         for label, own in scores.per_label.items()

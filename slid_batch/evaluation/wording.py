@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from slid_batch.evaluation.diarization import DiarizationError, DiarizationScores
 from slid_batch.evaluation.identification import MISLABEL_CONFIDENCE, LanguageScores
-from slid_batch.evaluation.text_tables import text_table
+from slid_batch.evaluation.text_tables import number, text_table
 
 _ROWS_SHOWN, _NAMES_SHOWN, _CONFUSIONS_SHOWN = 10, 5, 3
 
@@ -19,7 +19,7 @@ def describe_languages(scores: LanguageScores) -> str:
         f"Languages of {_recordings(scores.count)} with a label",
         f"  Accuracy {scores.accuracy:.1%}, macro F1 {scores.macro_f1:.1%}",
         f"  Identified {scores.identified_share:.1%}, "
-        f"with precision {_percent(scores.identified_precision)}",
+        f"with precision {number(scores.identified_precision)}",
     ]
     if scores.calibration_error is not None:
         lines.append(f"  Expected calibration error {scores.calibration_error:.3f}")
@@ -29,7 +29,7 @@ def describe_languages(scores: LanguageScores) -> str:
         names = some_of([f"{name} ({count:,})" for name, count in scores.unnameable.items()])
         lines += [
             f"  The model cannot name these, or --languages left them out: {names}",
-            f"  They count as wrong. Accuracy without them: {_percent(scores.nameable_accuracy)}",
+            f"  They count as wrong. Accuracy without them: {number(scores.nameable_accuracy)}",
         ]
     tables = (_by_language, _by_duration, _calibration, _thresholds, _mislabels)
     return "\n\n".join(filter(None, ["\n".join(lines), *(table(scores) for table in tables)]))
@@ -57,7 +57,7 @@ def describe_turns(scores: DiarizationScores) -> str:
 def _shares(error: DiarizationError) -> list[str]:
     parts = (error.missed, error.false_alarm, error.confusion)
     shares = (seconds / error.speech if error.speech else None for seconds in parts)
-    return [_percent(share) for share in (error.rate, *shares)]
+    return [number(share) for share in (error.rate, *shares)]
 
 
 def _by_language(scores: LanguageScores) -> str:
@@ -71,7 +71,7 @@ def _by_language(scores: LanguageScores) -> str:
         (
             name,
             f"{own.count:,}",
-            *map(_percent, (own.recall, own.precision, own.f1)),
+            *map(number, (own.recall, own.precision, own.f1)),
             taken_for(name),
         )
         for name, own in scores.per_language.items()
@@ -83,7 +83,7 @@ def _by_duration(scores: LanguageScores) -> str:
     rows = []
     for each in scores.by_duration:
         end = f"to {each.longest:g} s" if each.longest else "s up"
-        rows.append((f"{each.shortest:g} {end}", f"{each.count:,}", _percent(each.accuracy)))
+        rows.append((f"{each.shortest:g} {end}", f"{each.count:,}", number(each.accuracy)))
     return _table(("duration", "recordings", "accuracy"), rows)
 
 
@@ -106,8 +106,8 @@ def _thresholds(scores: LanguageScores) -> str:
             f"{each.min_confidence:.2f}",
             f"{each.count:,}",
             f"{each.hours:,.3f}",
-            _percent(each.precision),
-            _percent(each.precision_by_hours),
+            number(each.precision),
+            number(each.precision_by_hours),
         )
         for each in scores.thresholds
     )
@@ -130,10 +130,6 @@ def _mislabels(scores: LanguageScores) -> str:
 
 def _recordings(count: int) -> str:
     return "1 recording" if count == 1 else f"{count:,} recordings"
-
-
-def _percent(share: float | None) -> str:
-    return "-" if share is None else f"{share:.1%}"
 
 
 def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:

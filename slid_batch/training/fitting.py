@@ -1,7 +1,9 @@
 """Fitting on any number of rows: in memory, streamed, or on a sample."""
 
 import threading
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from distributed import Client, Future
@@ -59,9 +61,16 @@ class TrainingRows:
             return self._blocks
 
 
-def predict(pipeline: Future[Pipeline], rows: Chunks, client: Client, *, priority: int) -> Logits:
+def predict(
+    model: Future[Any],
+    rows: Chunks,
+    client: Client,
+    *,
+    priority: int = 0,
+    logits: Callable[[Any, Values], Logits] = logits_of,
+) -> Logits:
     futures = [
-        client.submit(logits_of, pipeline, values, pure=False, priority=priority)
+        client.submit(logits, model, values, pure=False, priority=priority)
         for values in rows.values
     ]
     return np.concatenate(client.gather(futures))

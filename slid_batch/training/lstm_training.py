@@ -19,6 +19,7 @@ from slid_batch.config.settings import Settings
 from slid_batch.lstm.plan import Examples, Logits, Plan
 from slid_batch.lstm.search import TUNED, Outcome, SearchJob, search
 from slid_batch.storage import Location
+from slid_batch.training import fitting
 from slid_batch.training.calibration import to_probabilities
 from slid_batch.training.dataset import Dataset
 from slid_batch.training.examiner import Examiner
@@ -180,8 +181,7 @@ class LstmTrainer:
         return InMemory(data, training.sample, everything, self.client)
 
     def _predict(self, weights: Future[bytes], rows: Chunks) -> Logits:
-        futures = [self.client.submit(predict, weights, chunk, pure=False) for chunk in rows.values]
-        return np.concatenate(self.client.gather(futures))
+        return fitting.predict(weights, rows, self.client, logits=predict)
 
     def _fold_record(self, fit: LstmFit, fold: Fold, logits: Logits) -> dict[str, Any]:
         experiment = self.examiner.experiment

@@ -21,11 +21,11 @@ def test_scores_match_a_worked_example():
     assert scores.confusion_matrix == [[2, 1], [0, 1]]
 
 
-def test_a_label_without_examples_and_a_missing_answer_are_errors():
-    scores = score(np.array([0, 2, 2, 0]), np.array([0, 1, -1, 0]), ["de", "es", "it"])
+def test_predicting_a_label_without_examples_is_an_error():
+    scores = score(np.array([0, 2, 2, 0]), np.array([0, 1, 1, 0]), ["de", "es", "it"])
     assert list(scores.per_label) == ["de", "it"]
     assert scores.accuracy == scores.macro_f1 == 0.5
-    assert scores.confusion_matrix == [[2, 0, 0], [0, 0, 0], [0, 1, 0]]
+    assert scores.confusion_matrix == [[2, 0, 0], [0, 0, 0], [0, 2, 0]]
 
 
 @settings(max_examples=20)
