@@ -68,7 +68,7 @@ def _dendrogram(tree: Matrix, clusters: int) -> Figure:
     axes = figure.subplots()
     cut = tree[-min(clusters - 1, len(tree)), 2]
     # Copies of a segment, such as silence, make one leaf: SciPy would recurse once for each.
-    leaves = 1 + max(np.count_nonzero(tree[:, 2] > _LEAST_HEIGHT * tree[-1, 2]), 1)
+    leaves = 1 + max(int(np.sum(tree[:, 2] > _LEAST_HEIGHT * tree[-1, 2])), 1)
     dendrogram(tree, leaves, "lastp", cut, ax=axes, no_labels=True, above_threshold_color="grey")
     axes.set(title=f"Ward linkage of {len(tree) + 1:,} segments", ylabel="distance")
     return figure

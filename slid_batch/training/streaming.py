@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import groupby
 from operator import getitem
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import dask.array as da
 import numpy as np
@@ -36,7 +36,7 @@ def shuffled_blocks(
     quotas, codes = data.recordings.segments * chosen, data.codes[chosen]
     hands, first = [], 0
     for takes in plan_chunks(data.recordings, quotas):
-        last = first + sum(np.count_nonzero(take.quotas) for take in takes)
+        last = first + sum(int(np.count_nonzero(take.quotas)) for take in takes)
         hands.append(client.submit(_read, takes, data.layout, codes[first:last], pure=False))
         first = last
     blocks = math.ceil(quotas.sum() * (data.layout.width + 1) * 4 / CHUNK_BYTES)
@@ -87,7 +87,7 @@ def _as_arrays(blocks: Sequence[Future[Values]], width: int) -> Iterator[da.Arra
 
     To order one chain of tasks through all the blocks, Dask would take the square of their number.
     """
-    for name, own in groupby(blocks, lambda block: block.key[0]):
+    for name, own in groupby(blocks, lambda block: cast(tuple[str, int, int], block.key)[0]):
         graph = {block.key: block for block in own}
         yield da.Array(graph, name, ((math.nan,) * len(graph), (width,)), np.float32)
 
