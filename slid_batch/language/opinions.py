@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from typing import NamedTuple
 
 import numpy as np
@@ -60,6 +61,17 @@ def opinion_on(tape: Samples, judge: Ear) -> Opinion:
     if len({row.argmax() for row in rows}) > 1 and spare >= length:
         rows += hear(spare)
     return Opinion(np.array(rows), len(rows) * _PASSAGE_SECONDS, len(tape))
+
+
+def is_clearly(
+    language: str | None, rivals: Collection[str | None], tape: Samples, ear: Ear
+) -> bool:
+    """Whether `ear` finds `language` far likelier than its rivals. None stands for any other."""
+    if language is None or not {language, *rivals} <= {None, *ear.languages}:
+        return False
+    logits = dict(zip(ear.languages, ear.logits(tape[:]), strict=True))
+    own = logits.pop(language)
+    return all(own - logits[name] > CLEAR_LEAD for name in logits if {None, name} & {*rivals})
 
 
 def reconcile(opinions: dict[int, Opinion], flukes: set[int]) -> dict[int, Opinion]:

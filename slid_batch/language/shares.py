@@ -6,13 +6,15 @@ from itertools import groupby, pairwise
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from slid_batch.audio.samples import SAMPLE_RATE
-from slid_batch.speech.runs import Ranges, bridge, intersect, length_of
+from slid_batch.speech.runs import Ranges, bridge, intersect, length_of, overlaps
 
 _SHORTEST_PART, _SHORTEST_SHARE = SAMPLE_RATE, 3 * SAMPLE_RATE
 _ENOUGH_CONFIRMED = 3 * SAMPLE_RATE
 _HEARD_OF_SHARE, _LEAST_BUDGET, _BUDGET_OF_SPEECH = 16 * SAMPLE_RATE, 50 * SAMPLE_RATE, 0.1
+_NEAR = 15 * SAMPLE_RATE
 
 
 class Spell(NamedTuple):
@@ -66,9 +68,19 @@ def worth_hearing(shares: Sequence[Share]) -> tuple[list[Share], list[Share]]:
     """Return the longest unsettled shares that the recording can afford, and all the others."""
     ranked = sorted(shares, key=lambda share: (share.is_settled, -share.length))
     costs = np.cumsum([min(one.length, _HEARD_OF_SHARE) for one in ranked if not one.is_settled])
-    budget = _LEAST_BUDGET + _BUDGET_OF_SPEECH * sum(share.length for share in shares)
+    budget = max(_LEAST_BUDGET, _BUDGET_OF_SPEECH * sum(share.length for share in shares))
     count = np.count_nonzero(costs <= budget)
     return ranked[:count], ranked[count:]
+
+
+def near_others(shares: Sequence[Share]) -> list[NDArray[np.bool_]]:
+    """Mark each share's turns that have no language, or lie near a turn in another."""
+    reach = {}
+    for language in {share.language for share in shares}:
+        others = [share.turns for share in shares if share.language != language]
+        turns = np.concatenate([np.empty((0, 2), np.int64), *others])
+        reach[language] = bridge(np.maximum(turns + np.array([-_NEAR, _NEAR]), 0), gap=0)
+    return [(overlaps(s.turns, reach[s.language]) > 0) | (s.language is None) for s in shares]
 
 
 def parts_of(speaker: str, turns: Ranges, spells: Sequence[Spell]) -> list[Share]:

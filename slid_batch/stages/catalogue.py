@@ -11,7 +11,8 @@ from slid_batch.stages.identifiers import TrainedIdentifier, find_identifier
 from slid_batch.stages.identify import IdentifyStage, SliceIdentifyStage
 from slid_batch.stages.quality import QualityStage
 from slid_batch.stages.speech import SpeechStage
-from slid_batch.stages.turns import TurnLanguagesStage, TurnsStage
+from slid_batch.stages.turn_languages import TurnLanguagesStage
+from slid_batch.stages.turns import TurnsStage
 from slid_batch.stages.voice import VoiceStage
 
 _STAGES: tuple[type[Stage], ...] = (

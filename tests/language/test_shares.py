@@ -47,8 +47,8 @@ def test_only_a_switch_that_nothing_confirms_is_heard_again():
     assert [(share.language, share.length / RATE) for share in settled] == [("de", 40), ("en", 6)]
 
 
-@pytest.mark.parametrize("count", [100, 1000])
+@pytest.mark.parametrize("count", [20, 100, 1000])
 def test_hearing_again_costs_a_small_part_of_a_long_recording(count):
     shares = [Share(f"S{i}", "de", 0.9, np.array([[0, 10 * RATE]]), 0) for i in range(count)]
     doubted, others = worth_hearing(shares)
-    assert (len(doubted), len(others)) == (5 + count // 10, count - len(doubted))
+    assert (len(doubted), len(others)) == (max(5, count // 10), count - len(doubted))
