@@ -98,7 +98,7 @@ def prepared(tmp_path_factory, quick):
     for name in ("conf", "jobs"):
         (work / name).symlink_to(ROOT / name)
     slid_batch.run(work / "calls", work / "out", features="mfcc44,encoder", audio=False)
-    slid_batch.train(work / "out", model="nb", name="dialects")
+    slid_batch.train(work / "out", model="nb", name="mine")
     shutil.copytree(work / "out", folder / "out")
     return folder
 

@@ -16,7 +16,6 @@ from slid_batch.evaluation.identification import LanguageScores
 from slid_batch.evaluation.matching import Matches, match_references
 from slid_batch.evaluation.rttm import read_references
 from slid_batch.evaluation.wording import describe_languages, describe_turns, some_of
-from slid_batch.outputs.dialects import Dialects
 from slid_batch.outputs.ids import safe_ids
 from slid_batch.outputs.scores import TRAINED_WARNING, is_trained, language_scores
 from slid_batch.stages.catalogue import read_table
@@ -95,11 +94,6 @@ def _score_languages(store: Store, result: Evaluation) -> None:
     }
     if counts := ", ".join(f"{why} {count:,}" for why, count in left_out.items() if count):
         result.notes.append(f"Recordings whose language was not scored: {counts}.")
-    if dialects := Dialects(store).labels:
-        result.notes.append(
-            f"These scores are by language: a mistake among its dialects ({some_of(dialects)}) "
-            "counts as right. The model's metrics.json tells them apart."
-        )
     if is_trained(ledger):
         result.notes.append(f"WARNING: {TRAINED_WARNING}")
 

@@ -38,7 +38,7 @@ class StageSummary:
 
 @dataclass(frozen=True)
 class Work:
-    """The recordings that `stages` are due for, for one reason. New ones' hours are estimated."""
+    """The recordings that `stages` are due for, for one reason. Unread hours are estimated."""
 
     reason: str
     stages: list[str]
@@ -47,7 +47,8 @@ class Work:
     example: str
 
     def __str__(self) -> str:
-        audio = "" if self.audio_hours is None else f", {format_audio(self.audio_hours)}"
+        about = "about " * (self.reason in ("new", "changed"))
+        audio = "" if self.audio_hours is None else f", {about}{format_audio(self.audio_hours)}"
         stages = ", ".join(self.stages) or "no decoding"
         return f"{self.reason}: {self.files:,}{audio} ({stages}), such as {self.example}"
 

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from slid_batch.corpus.labels import spoken_key
 from slid_batch.evaluation.metrics import LabelScores, score
 
 NO_ANSWER = "(none)"
@@ -80,19 +79,18 @@ class LanguageScores:
 
 
 def score_languages(recordings: pd.DataFrame, choices: Collection[str]) -> LanguageScores:
-    """Score at least one labelled recording. `choices` are the languages that could be answered.
+    """Score at least one labelled recording. `choices` are the keys that could be answered.
 
     The columns are `recording_id`, `duration`, `declared`, `answer` (the first candidate, if there
-    is one), `confidence` and `is_identified`.
+    is one), `truth` and `guess` (their keys), `confidence` and `is_identified`.
     """
-    truth = spoken_keys(recordings["declared"])
-    answers = spoken_keys(recordings["answer"]).fillna(NO_ANSWER)
+    truth, answers = recordings["truth"], recordings["guess"].fillna(NO_ANSWER)
     labels = sorted({*truth.unique(), *answers.unique()}, key=lambda x: (x == NO_ANSWER, x))
     positions = pd.Index(labels)
     scores = score(positions.get_indexer(truth), positions.get_indexer(answers), labels)
     rows = recordings.assign(is_right=truth == answers)
     answered = rows[rows["answer"].notna()]
-    is_nameable = truth.isin({spoken_key(choice) for choice in choices})
+    is_nameable = truth.isin(choices)
     bins = _calibration_bins(answered)
     gaps = sum(each.count * abs(each.accuracy - each.confidence) for each in bins)
     return LanguageScores(
@@ -114,12 +112,6 @@ def score_languages(recordings: pd.DataFrame, choices: Collection[str]) -> Langu
         # A model that lacks a language is confidently wrong about it, whatever the label.
         mislabels=_mislabels(rows[is_nameable]),
     )
-
-
-def spoken_keys(languages: pd.Series) -> pd.Series:
-    """Return `spoken_key` of each language, looking each spelling up once."""
-    keys = {language: spoken_key(language) for language in languages.dropna().unique()}
-    return languages.map(keys).astype("str")
 
 
 def _share_right(rows: pd.DataFrame) -> float | None:

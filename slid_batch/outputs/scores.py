@@ -3,8 +3,11 @@
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from slid_batch.corpus.labels import spoken_key
+from slid_batch.corpus.recordings import map_distinct
 from slid_batch.engine.store import Ledger
 from slid_batch.evaluation.identification import LanguageScores, score_languages
+from slid_batch.outputs.dialects import Dialects
 
 TRAINED_WARNING = (
     "the model came from slid train. On the speakers that it was trained on, these scores are too "
@@ -20,15 +23,21 @@ def language_scores(ledger: Ledger, verdicts: pa.Table) -> LanguageScores | None
     recordings = ledger.rows
     owners = pc.index_in(labelled["recording_id"], recordings["recording_id"])
     firsts = pc.list_slice(labelled["candidates"], 0, 1, return_fixed_size_list=True)
+    answers = pc.struct_field(pc.list_element(firsts, 0), "language")
+    dialects, labels = Dialects(ledger.parts), recordings["label"].take(owners)
+    declared = labelled["declared_language"]
+    guesses, truth = dialects.comparable(answers, label=labels, language=declared)
     columns = {
         "recording_id": labelled["recording_id"],
         "duration": recordings["duration"].take(owners),
-        "declared": labelled["declared_language"],
-        "answer": pc.struct_field(pc.list_element(firsts, 0), "language"),
+        "declared": pc.coalesce(map_distinct(dialects.named, labels), declared),
+        "answer": answers,
+        "truth": truth,
+        "guess": guesses,
         "confidence": labelled["confidence"],
         "is_identified": pc.equal(labelled["outcome"], "identified"),
     }
-    choices = {language for part in ledger.parts for language in part.identity["languages"]}
+    choices = {key(label) for label in dialects.known for key in (dialects.key, spoken_key)}
     return score_languages(pa.table(columns).to_pandas(), choices)
 
 

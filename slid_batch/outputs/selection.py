@@ -39,7 +39,7 @@ def select(store: Store, criteria: ExportSettings, summary: ExportSummary) -> Se
         # First, because a voice that is filtered out can still be heard.
         segments.replace(remove_overlap(segments.ranges), lost="overlapping speech")
     _add_languages(store, segments, criteria)
-    _filter_languages(segments, criteria, Dialects(store))
+    _filter_languages(segments, criteria, Dialects.stored_in(store))
     if criteria.filters_quality:
         _filter_quality(store, segments, criteria)
     shortest = round((criteria.min_duration or 0) * SAMPLE_RATE)
@@ -95,6 +95,8 @@ def _add_languages(store: Store, segments: Segments, criteria: ExportSettings) -
         found = verdicts.select(_VERDICT).take(pc.index_in(rows["owner"], verdicts["owner"]))
         if criteria.by == "turn":
             found = _by_spans(store, segments, found)
+        else:
+            found = _no_surer_than_turns(store, segments, found)
         filled = {name: pc.if_else(has_own, rows[name], found[name]) for name in _VERDICT}
     elif criteria.filters_language:
         raise UsageError(
@@ -109,6 +111,19 @@ def _add_languages(store: Store, segments: Segments, criteria: ExportSettings) -
             )
     for name, values in filled.items():
         segments.rows = segments.rows.drop_columns(name).append_column(name, values)
+
+
+def _no_surer_than_turns(store: Store, segments: Segments, verdicts: pa.Table) -> pa.Table:
+    """Turns are heard voice by voice, and can show a second language that identification missed."""
+    turns = read_table(store, TURNS)[1].filter(pc.field("language").is_valid())
+    turns = _owned(turns, segments.recordings)
+    turns = turns.append_column("time", pc.subtract(turns["end"], turns["start"]))
+    times = turns.group_by(["owner", "language"]).aggregate([("time", "sum")])
+    totals = times.group_by("owner").aggregate([("time_sum", "max"), ("time_sum", "sum")])
+    main_shares = pc.divide(totals["time_sum_max"], totals["time_sum_sum"])
+    limits = main_shares.take(pc.index_in(segments.rows["owner"], totals["owner"])).fill_null(1)
+    confidence = pc.min_element_wise(verdicts["confidence"], limits, skip_nulls=False)
+    return pa.table({"language": verdicts["language"], "confidence": confidence})
 
 
 def _by_spans(store: Store, segments: Segments, verdicts: pa.Table) -> pa.Table:
@@ -170,7 +185,7 @@ def _filter_languages(segments: Segments, criteria: ExportSettings, dialects: Di
             segments.of_recordings("language").is_valid(), otherwise="no declared language"
         )
         declared = {name: segments.of_recordings(name) for name in ("label", "language")}
-        agrees = dialects.agree(segments.rows["language"], **declared)
+        agrees = pc.equal(*dialects.comparable(segments.rows["language"], **declared))
         segments.keep(agrees, otherwise="not the declared language")
 
 

@@ -59,5 +59,8 @@ def test_the_report_gives_each_dialect_its_own_hours_and_colour(out):
     assert codes == {"de-AT", "de-CH", "it"}
 
 
-def test_evaluate_says_that_it_does_not_score_dialects(out):
-    assert "dialects (de-AT, de-CH, de-DE) counts as right" in str(slid_batch.evaluate(out))
+def test_a_declared_dialect_is_scored_as_that_dialect(out):
+    scores = slid_batch.evaluate(out).languages
+    recalls = {label: own.recall for label, own in scores.per_language.items()}
+    assert (recalls, scores.unnameable) == ({"de": 1, "de-AT": 0, "de-CH": 1, "it": 1}, {})
+    assert [(each.declared, each.identified) for each in scores.mislabels] == [("de-AT", "de-CH")]

@@ -46,7 +46,10 @@ def _histogram(values: pa.ChunkedArray, edges: Any) -> dict[str, Any]:
 def _languages(store: Store, recordings: pa.Table) -> dict[str, Any]:
     ledger, [verdicts, spans] = store.read(IdentifyStage.name, [LANGUAGES, SPANS])
     heard = spans.append_column("duration", spans["speech_seconds"])
-    dialects, labelled = Dialects(store), recordings.filter(pc.field("language").is_valid())
+    dialects, labelled = (
+        Dialects.stored_in(store),
+        recordings.filter(pc.field("language").is_valid()),
+    )
     finest = pc.coalesce(map_distinct(dialects.named, labelled["label"]), labelled["language"])
     declared = labelled.drop_columns("language").append_column("language", finest)
     rows: dict[str | None, dict[str, Any]] = {}

@@ -111,7 +111,7 @@ def _timelines(store: Store, ids: list[str], table: Table) -> list[dict[str, Any
     turns: dict[str, list[dict[str, Any]]] = {}
     if table is TURNS:
         entries, turns = _rows_of(store, TurnsStage.name, TURNS, ids)
-    dialects = Dialects(store)
+    dialects = Dialects.stored_in(store)
     return [
         _timeline(entries[key], turns.get(key, []), spans[key], dialects)
         for key in ids
