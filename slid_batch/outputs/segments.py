@@ -136,3 +136,13 @@ class Segments:
 
 def _joined(*parts: pa.Array | pa.ChunkedArray) -> pa.ChunkedArray:
     return pc.binary_join_element_wise(*parts, "-")
+
+
+def owned(rows: pa.Table, recordings: pa.Table) -> pa.Table:
+    """Replace `recording_id` by `owner`, its row in `recordings`.
+
+    Rows without one are dropped: a run may have added them since the ledger was read.
+    """
+    owners = pc.index_in(rows["recording_id"], recordings["recording_id"])
+    rows = rows.drop_columns("recording_id").append_column("owner", owners)
+    return rows.filter(owners.is_valid()) if owners.null_count else rows

@@ -2,6 +2,7 @@
 
 import tempfile
 from collections import defaultdict
+from functools import partial
 from itertools import combinations
 from pathlib import Path
 
@@ -14,12 +15,14 @@ from slid_batch.corpus.labels import language_code
 from slid_batch.engine.store import Store
 from slid_batch.stages.catalogue import run_stages
 from slid_batch.storage import Location
-from tests.benchmarks.timing import cpu_seconds, show, stage_runner, wall_seconds
+from tests.benchmarks.timing import cpu_seconds, medians, show, stage_runner, wall_seconds
 from tests.conversations import RATE, Conversation, splice
 from tests.helpers import CORPORA, SLID
 
 _FRAMES = 100
 COMMON = ("de", "en", "es", "fr", "it", "ar", "ru", "zh", "nl", "sv", "tr", "pt")
+# No setting was chosen on these pairs.
+RELAYS = {"commonvoice": [("en", "fr"), ("de", "ru")], "voxlingua": [("es", "en"), ("it", "ru")]}
 
 
 def voices_of(source):
@@ -75,6 +78,17 @@ def calls():
     yield "75 speakers in three languages", joined(crowd)
 
 
+def relay(source, languages, **conditions):
+    """Up to ten minutes in two languages, turn by turn, with two new voices every minute or less."""
+    voices, parts = voices_of(source), []
+    sides = [[key for key in voices if key[0] == language] for language in languages]
+    for seed, pair in enumerate(zip(*sides, strict=False)):
+        parts.append(splice({key: voices[key] for key in pair}, seed, seconds=60, **conditions))
+        if sum(len(part.samples) for part in parts) > 560 * RATE:
+            break
+    return joined(parts)
+
+
 def right_seconds(conversation, turns):
     """Return the seconds of speech whose turn has the right language, and all those of speech."""
     said, found = np.full((2, len(conversation.samples) * _FRAMES // RATE), "", object)
@@ -102,10 +116,18 @@ def languages():
         rough = {"overlap": 0.2, "noise_db": 25, "telephone": True}
         sets["commonvoice, noisy line"] = dialogues("commonvoice", 12, seed=1, **rough)
         sets |= {name: [call] for name, call in calls()}
+        for source, pairs in RELAYS.items():
+            sets[f"{source}, relays"] = map(partial(relay, source), pairs)
+            sets[f"{source}, noisy relays"] = map(partial(relay, source, **rough), pairs)
         show("Recordings", "Minutes", "Speech in the right language", "CPU-s an hour")
         for name, conversations in sets.items():
             right, speech, cost, length = sum(map(measure, conversations))
             show(name, f"{length / 60:.0f}", f"{right / speech:.1%}", f"{3600 * cost / length:.0f}")
+
+
+def _seconds_of_jobs(corpus, outs):
+    with tempfile.TemporaryDirectory() as scratch:
+        return sum(wall_seconds(SLID, job, corpus, Path(scratch, out)) for job, out in outs.items())
 
 
 def apart():
@@ -122,8 +144,5 @@ def apart():
                 soundfile.write(corpus / f"{number}.wav", conversation.samples, RATE)
             jobs = ("extract", "identify", "diarize")
             ways = [{"run": "run"}, {job: job for job in jobs}, dict.fromkeys(jobs, "shared")]
-            seconds = [
-                sum(wall_seconds(SLID, job, corpus, Path(scratch, out)) for job, out in way.items())
-                for way in ways
-            ]
+            seconds = medians(3, *(partial(_seconds_of_jobs, corpus, way) for way in ways))
         show(name, *(f"{each:.1f}" for each in seconds))
