@@ -96,9 +96,7 @@ def _new_opinions(
         is_own = labels == label
         length = len(survey.tape_of(is_own))
         if label not in earlier or not 0.5 < length / earlier[label].length < 2:
-            # Among several languages, a window that was not heard may be in any of them.
-            is_sure = is_own & survey.is_heard
-            is_judged = is_own if is_own.all() or not is_sure.any() else is_sure
+            is_judged = is_own if is_own.all() else survey.best_examples(labels, label)
             opinions[label] = opinion_on(survey.tape_of(is_judged), judge)._replace(length=length)
     return opinions
 

@@ -14,7 +14,7 @@ from slid_batch.language.timeline import CLEAR_LEAD, PROOF
 
 _PASSAGE_SECONDS, _WHOLE_SECONDS, _SECONDS_PER_PASSAGE = 8, 20, 200
 _LONG_SECONDS = 10
-_UNLIKE = 4.0  # The lead of a language over one that does not sound like it.
+_UNLIKE = 3.0  # The lead of a language over one that does not sound like it.
 
 
 class Opinion(NamedTuple):

@@ -22,7 +22,8 @@ from slid_batch.speech.runs import runs_of
 from slid_batch.speech.tape import Pauses, Tape
 
 _WINDOW_SECONDS, _EDGE_SECONDS = 4.0, 1.6
-_STRIDE, _FEW_WINDOWS, _WINDOWS_PER_CHECK = 3, 15, 15
+_STRIDE, _FEW_WINDOWS, _WINDOWS_PER_CHECK = 3, 24, 15
+_MANY_EXAMPLES = 8
 _CLEAR_PAUSE = SAMPLE_RATE * 2 // 5
 _DOUBT = 1.5  # A window whose label trails by this much is worth a closer look.
 
@@ -37,7 +38,7 @@ class Survey:
         self._evidence = np.zeros((count, len(scout.languages)), np.float32)
         self.is_heard = np.zeros(count, bool)
         self._reach = 1
-        stride = 1 if count <= _FEW_WINDOWS else _STRIDE
+        stride = min(-(-count // _FEW_WINDOWS), _STRIDE)
         self.hear_around([*range(0, count, stride), count - 1], reach=0)
 
     def labels(self, known: list[int]) -> Labels:
@@ -72,6 +73,19 @@ class Survey:
     def bears_out(self, labels: Labels) -> NDArray[np.bool_]:
         """Return which windows were heard, and clearly sounded like their label."""
         return self.is_heard & (self._leads(labels) >= CLEAR_LEAD)
+
+    def best_examples(self, labels: Labels, label: int) -> NDArray[np.bool_]:
+        """Return the windows by which to judge one of several labels.
+
+        One that was not heard may be in any language. A weak one often holds two, and speech that
+        is half of each would make the two languages sound like one.
+        """
+        is_own = labels == label
+        is_heard = is_own & self.is_heard
+        if np.count_nonzero(is_heard) < _MANY_EXAMPLES:
+            return np.asarray(is_heard if is_heard.any() else is_own)
+        leads = self._leads(labels)
+        return np.asarray(is_heard & (leads >= np.median(leads[is_heard])))
 
     def hear_around(self, windows: list[int], *, reach: int) -> bool:
         """Return whether any of them was new."""

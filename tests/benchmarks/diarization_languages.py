@@ -22,7 +22,7 @@ from tests.helpers import CORPORA, SLID
 _FRAMES = 100
 COMMON = ("de", "en", "es", "fr", "it", "ar", "ru", "zh", "nl", "sv", "tr", "pt")
 # No setting was chosen on these pairs.
-RELAYS = {"commonvoice": [("en", "fr"), ("de", "ru")], "voxlingua": [("es", "en"), ("it", "ru")]}
+RELAYS = {"commonvoice": [("ar", "fr"), ("ru", "en")], "voxlingua": [("de", "en"), ("es", "tr")]}
 
 
 def voices_of(source):
@@ -79,7 +79,7 @@ def calls():
 
 
 def relay(source, languages, **conditions):
-    """Up to ten minutes in two languages, turn by turn, with two new voices every minute or less."""
+    """Up to ten minutes in two languages, turn by turn, with two new voices every minute."""
     voices, parts = voices_of(source), []
     sides = [[key for key in voices if key[0] == language] for language in languages]
     for seed, pair in enumerate(zip(*sides, strict=False)):

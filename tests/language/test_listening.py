@@ -182,3 +182,13 @@ def test_a_language_is_not_judged_by_unheard_windows_in_another():
     passages = listen(tape, NO_PAUSES, judge=speaking([4.5, 0, 0, 0], [0, 4.5, 0, 0]), scout=ear())
     answer = tape_of(*((language, end - start) for language, start, end in told(passages)))
     assert np.mean(answer == tape) > 0.95
+
+
+def test_windows_that_hold_both_languages_do_not_make_them_one():
+    """The third kind of speech is a mixture, which the scout takes for either language."""
+    scout = speaking([6, 0, 0, 0], [0, 6, 0, 0], [2.5, 0, -9, -9], [0, 2.5, -9, -9])
+    judge = speaking([3.3, 0, -9, -9], [0, 3.3, -9, -9], [0, 0, -9, -9], [0, 0, -9, -9])
+    kinds = [0, 2, 0, 2, 0, 1, 3, 1, 3, 1] * 12
+    passages = listen(tape_of(*((kind, 4) for kind in kinds)), NO_PAUSES, judge=judge, scout=scout)
+    answer = tape_of(*((language, end - start) for language, start, end in told(passages)))
+    assert np.mean(answer == tape_of(*((kind % 2, 4) for kind in kinds))) > 0.95
