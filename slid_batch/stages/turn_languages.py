@@ -24,6 +24,8 @@ from slid_batch.stages.turns import TURNS, TurnsStage, publish_plain
 if TYPE_CHECKING:
     from slid_batch.language.ear import Ear
 
+_Odds = dict[str | None, float]
+
 # How much likelier a language is that the recording holds: for a share, which may bring a new
 # one, and for a single turn. The language that either has so far is likelier again.
 _SHARES_ODDS, _TURNS_ODDS, _EXPECTED_ODDS = 5.0, 50.0, 3.0
@@ -102,6 +104,7 @@ class TurnLanguagesStage(TurnsStage):
 class _Hearing:
     def __init__(self, judge: Ear, scout: Ear, choice: Choice) -> None:
         self._judge, self._scout, self._choice = judge, scout, choice
+        self._unwanted = set(choice.languages) - set(choice.allowed)
 
     def divide(self, share: Share, line: Line) -> list[Share]:
         """Hear a share end to end, and divide it again by what is found."""
@@ -111,8 +114,9 @@ class _Hearing:
             return [share]
         tape, spells = Tape.around(line.sound, speech), []
         ears = {"judge": self._judge, "scout": self._scout}
+        odds = _odds_for(share, line.present, _SHARES_ODDS)
         for passage in listen(tape, tape.pauses(speech), **ears, is_one_voice=True):
-            verdict = self._decide(passage.probabilities, share, line.present, _SHARES_ODDS)
+            verdict = self._decide(passage.probabilities, odds)
             start = int(tape.locate(passage.start, passage.end)[0, 0])
             spells.append(Spell(start, verdict.language, verdict.confidence))
         return parts_of(share.speaker, share.turns, spells)
@@ -120,8 +124,7 @@ class _Hearing:
     def check(self, shares: list[Share], line: Line) -> Iterator[Share]:
         """Yield the shares of a line, with each doubtful turn apart and heard by itself."""
         # Where the user named the languages, speech in none of them is a finding, not a doubt.
-        is_narrowed = len(self._choice.allowed) < len(self._choice.languages)
-        present = {share.language for share in shares if share.language or is_narrowed}
+        present = {share.language for share in shares if share.language or self._unwanted}
         shares = pooled(shares)
         for share, is_near in zip(shares, near_others(shares), strict=True):
             is_doubted = is_near & line.unconfirmed(share)
@@ -142,15 +145,18 @@ class _Hearing:
             return turn
         probabilities = opinion_on(tape, self._judge).probabilities(self._judge)
         # Speech that has no language yet may be in one that long odds would drown.
-        odds = _TURNS_ODDS if turn.language else _SHARES_ODDS * _EXPECTED_ODDS
-        language, confidence, _ = self._decide(probabilities, turn, present, odds)
+        held = _TURNS_ODDS if turn.language else _SHARES_ODDS * _EXPECTED_ODDS
+        odds = _odds_for(turn, present, held)
+        odds |= dict.fromkeys(self._unwanted, odds.get(None, 1))  # Null stands for these.
+        language, confidence, _ = self._decide(probabilities, odds)
         return (
             turn._replace(language=language, confidence=confidence) if language in rivals else turn
         )
 
-    def _decide(
-        self, probabilities: Floats, share: Share, present: Collection[str | None], odds: float
-    ) -> Verdict:
-        known = dict.fromkeys(present, odds) | {share.language: odds * _EXPECTED_ODDS}
-        weights = np.array([known.get(language, 1) for language in self._judge.languages])
+    def _decide(self, probabilities: Floats, odds: _Odds) -> Verdict:
+        weights = np.array([odds.get(language, 1) for language in self._judge.languages])
         return self._choice.decide([probabilities * weights])
+
+
+def _odds_for(share: Share, present: Collection[str | None], held: float) -> _Odds:
+    return dict.fromkeys(present, held) | {share.language: held * _EXPECTED_ODDS}

@@ -9,6 +9,7 @@ import pytest
 from slid_batch.audio.samples import Audio
 from slid_batch.config.jobs import JobSections
 from slid_batch.engine.stage import Given, Result
+from slid_batch.language.ear import Ear
 from slid_batch.stages.diarize import PLAIN_TURNS, DiarizeStage
 from slid_batch.stages.identify import IdentifyStage
 from slid_batch.stages.speech import SPEECH
@@ -18,10 +19,10 @@ from tests.language.test_listening import LANGUAGES, RATE, ear, tape_of
 DIALOGUE = [("S1", "de", 6), ("S2", "en", 6)] * 4
 
 
-def heard_as(turns, *, scout=None, **identify):
+def heard_as(turns, *, judge=None, scout=None, **identify):
     """Return each turn's language, and the seconds heard for them after identification."""
     heard, settings = [], JobSections.model_validate({"identify": identify})
-    ears = ear(heard), scout or ear(heard)
+    ears = judge or ear(heard), scout or ear(heard)
     costs = {"models": (), "modules": (), "memory": 0, "cpu_seconds_per_hour": 0}
     model = SimpleNamespace(name="", languages=LANGUAGES, load_ears=lambda: ears, **costs)
     speakers, languages, seconds = zip(*turns, strict=True)
@@ -51,6 +52,18 @@ def test_such_a_turn_is_unknown_if_its_language_was_not_asked_for():
     turns = [*DIALOGUE, ("S1", "de", 6), ("S1", "en", 1.5), *DIALOGUE]
     wanted = [language if language == "de" else None for _, language, _ in turns]
     assert heard_as(turns, languages=["de"])[0] == wanted
+
+
+def test_a_short_turn_that_is_probably_in_an_unwanted_language_stays_unknown():
+    def logits(samples):
+        german, english, *_ = np.bincount(samples.astype(int), minlength=4) / len(samples)
+        doubt = 0.05 if len(samples) < 2.6 * RATE else 0.001
+        sounds = np.log([[0.999, 1e-4, 1e-6, 1e-6], [doubt, 1 - doubt, 1e-6, 1e-6]])
+        return np.float32([german, english] @ sounds)
+
+    turns = [("S1", "de", 6), ("S2", "en", 8), ("S1", "de", 6), ("S2", "en", 1.5)] * 3
+    judge = Ear(LANGUAGES, logits)
+    assert heard_as(turns, judge=judge, scout=judge, languages=["de"])[0] == ["de", None] * 6
 
 
 def test_a_word_brings_no_language_of_its_own():
