@@ -14,6 +14,8 @@ from slid_batch.storage import Location
 
 _SEPARATORS = "\t,;|"
 _HEADER_SEARCH_LINES = 50
+# A title such as "File name,calls.xlsx" names the sheet, not a column.
+_SHEET_NAME = re.compile(r"\.(xlsx?|ods|[ct]sv)\b", re.IGNORECASE)
 _LONGEST_CELL = 2**30
 _QUOTED = r'^"((?:[^"]|"")*)"$'
 _OPENING, _CLOSING = re.compile(r'"(?:[^"]|"")*'), re.compile(r'(?:[^"]|"")*"')
@@ -66,6 +68,8 @@ def read_delimited(file: Location, meaningful: Collection[str]) -> Sheet:
 
 def _find_header(file: Location, lines: Iterator[str]) -> tuple[int, str, list[str]]:
     for number, line in enumerate(itertools.islice(lines, _HEADER_SEARCH_LINES), start=1):
+        if _SHEET_NAME.search(line):
+            continue
         # A header of one column shows no separator; with a tab, commas in file names are safe.
         for separator in _SEPARATORS:
             if any(column_name(cell) in PATH_NAMES for cell in line.split(separator)):

@@ -34,6 +34,8 @@ SAME = {
     "packed.jsonl.gz": gzip.compress(JSONL.encode()),
     "excel.csv": 'Calls;;\r\nPath;Start;End;Text;Language\r\nd\\a.wav;1,5;3,5;"Ja, ""é""";de\r\n'
     ";;;;\r\nd\\a.wav;1:03;0:01:04,25;no;no\r\n",
+    "named.csv": "File name,March.xlsx\n\npath,offset,duration,text,lang\n"
+    'd/a.wav,1.5,2,"Ja, ""é""",de\nd/a.wav,63,1.25,no,no\n',
     "tabs.txt": 'path\toffset\tduration\ttext\tlang\nd/a.wav\t1.5\t2\t"Ja, ""é"""\tde\n'
     "d/a.wav\t63\t1.25\tno\tno\n",
     "table.parquet": pd.DataFrame(LINES, [7, 9]).astype({"lang": "category"}).to_parquet(),
