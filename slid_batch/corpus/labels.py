@@ -1,6 +1,7 @@
 """Labels as people type them, and as the tables store them."""
 
 import re
+import unicodedata
 from functools import cache, lru_cache
 from typing import Any
 
@@ -54,6 +55,16 @@ def spoken_key(language: str) -> str:
     """Return what a declared language and a model's name for it share."""
     key = language_key(language)
     return _SPOKEN_AS.get(key, key)
+
+
+def folded(name: str) -> str:
+    """Return one spelling for all, so that Anna and anna are one speaker."""
+    return unicodedata.normalize("NFC", name).casefold()
+
+
+def label_key(label: str) -> str:
+    """Return what all spellings of one label share, such as de-CH and de_ch."""
+    return folded(label).replace("_", "-")
 
 
 def language_name(language: str) -> str:

@@ -5,6 +5,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from slid_batch.config.export import ExportSettings
+from slid_batch.corpus.recordings import map_distinct
 from slid_batch.engine.store import Store
 from slid_batch.errors import UsageError
 from slid_batch.outputs.dialects import Dialects
@@ -49,13 +50,17 @@ def add_languages(store: Store, segments: Segments, criteria: ExportSettings) ->
 
 def _no_surer_than_turns(store: Store, segments: Segments, verdicts: pa.Table) -> pa.Table:
     """Turns are heard voice by voice, and can show a second language that identification missed."""
-    turns = read_table(store, TURNS)[1].filter(pc.field("language").is_valid())
-    turns = owned(turns, segments.recordings)
-    turns = turns.append_column("time", pc.subtract(turns["end"], turns["start"]))
-    times = turns.group_by(["owner", "language"]).aggregate([("time", "sum")])
-    totals = times.group_by("owner").aggregate([("time_sum", "max"), ("time_sum", "sum")])
-    main_shares = pc.divide(totals["time_sum_max"], totals["time_sum_sum"])
-    limits = main_shares.take(pc.index_in(segments.rows["owner"], totals["owner"])).fill_null(1)
+    turns = read_table(store, TURNS)[1].filter(pc.field("confidence").is_valid())
+    turns, owners = owned(turns, segments.recordings), segments.rows["owner"]
+    main = verdicts["language"].take(pc.index_in(turns["owner"], owners))
+    key = Dialects.stored_in(store).key  # The turns may be those of an earlier model.
+    is_main = pc.equal(map_distinct(key, turns["language"]), map_distinct(key, main))
+    time = pc.subtract(turns["end"], turns["start"])
+    times = {"all": time, "main": pc.if_else(is_main.fill_null(False), time, 0.0)}
+    totals = pa.table({"owner": turns["owner"], **times}).filter(main.is_valid()).group_by("owner")
+    sums = totals.aggregate([(name, "sum") for name in times])
+    shares = pc.divide(sums["main_sum"], sums["all_sum"])
+    limits = shares.take(pc.index_in(owners, sums["owner"])).fill_null(1)
     confidence = pc.min_element_wise(verdicts["confidence"], limits, skip_nulls=False)
     return pa.table({"language": verdicts["language"], "confidence": confidence})
 

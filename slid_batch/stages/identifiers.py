@@ -11,7 +11,7 @@ import numpy as np
 from slid_batch.audio.samples import Floats
 from slid_batch.audio.slicing import slice_bounds
 from slid_batch.config.jobs import JobSections
-from slid_batch.corpus.labels import spoken_key
+from slid_batch.corpus.labels import label_key, spoken_key
 from slid_batch.errors import UsageError
 from slid_batch.language.models import SIZES, Checkpoint
 from slid_batch.language.verdict import Choice
@@ -149,7 +149,7 @@ def choice_among(identifier: Identifier, wanted: Sequence[str], min_confidence: 
     known = identifier.languages
     allowed: list[str] = []
     for name in wanted:
-        exact = [language for language in known if language.casefold() == name.casefold()]
+        exact = [language for language in known if label_key(language) == label_key(name)]
         alike = [language for language in known if spoken_key(language) == spoken_key(name)]
         if not (exact or alike or name.casefold() == "any"):
             raise UsageError(

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import logging
-import unicodedata
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
@@ -14,7 +13,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from slid_batch.corpus.labels import language_key
+from slid_batch.corpus.labels import folded, label_key, language_key
 from slid_batch.corpus.recordings import STRETCH
 from slid_batch.errors import SlidError
 from slid_batch.training.feature_files import (
@@ -101,18 +100,13 @@ def survey(features: FeatureSet, client: Client) -> Recordings:
         segments=rows["segments"].to_numpy(),
         labels={
             **{name: _commonest_spellings(rows[name], key) for name, key in TARGET_KEYS.items()},
-            "speaker": _respelled(rows["speaker"].to_pandas().array, _folded),
-            "gender": _respelled(rows["gender"].to_pandas().array, _folded),
+            "speaker": _respelled(rows["speaker"].to_pandas().array, folded),
+            "gender": _respelled(rows["gender"].to_pandas().array, folded),
         },
     )
 
 
-def _folded(name: str) -> str:
-    """Return one spelling for all, so that Anna and anna are one speaker."""
-    return unicodedata.normalize("NFC", name).casefold()
-
-
-TARGET_KEYS: dict[str, Callable[[str], str]] = {"language": language_key, "label": _folded}
+TARGET_KEYS: dict[str, Callable[[str], str]] = {"language": language_key, "label": label_key}
 """For each column that can be learnt, what all spellings of one of its labels share."""
 
 

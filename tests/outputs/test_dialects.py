@@ -1,5 +1,7 @@
 """A model that was trained on labels such as de-AT and de-CH."""
 
+import unicodedata
+
 import pandas as pd
 import pytest
 
@@ -18,17 +20,18 @@ HEARD = {
 }
 
 
+def results_of(folder, heard, **model):
+    for name in heard:
+        write_voice(folder / "corpus" / name, 2)
+    verdicts = [verdict(*each) for each in heard.items()]
+    return write_results(
+        folder / "corpus", folder / "out", layout="{language}", identify=verdicts, **model
+    )
+
+
 @pytest.fixture
 def out(tmp_path):
-    for name in HEARD:
-        write_voice(tmp_path / "corpus" / name, 2)
-    return write_results(
-        tmp_path / "corpus",
-        tmp_path / "out",
-        layout="{language}",
-        known=["Italian", "de-AT", "de-CH", "de-DE"],
-        identify=[verdict(*each) for each in HEARD.items()],
-    )
+    return results_of(tmp_path, HEARD, known=["Italian", "de-AT", "de-CH", "de-DE"])
 
 
 @pytest.mark.parametrize(
@@ -64,3 +67,26 @@ def test_a_declared_dialect_is_scored_as_that_dialect(out):
     recalls = {label: own.recall for label, own in scores.per_language.items()}
     assert (recalls, scores.unnameable) == ({"de": 1, "de-AT": 0, "de-CH": 1, "it": 1}, {})
     assert [(each.declared, each.identified) for each in scores.mislabels] == [("de-AT", "de-CH")]
+
+
+def test_dialects_stay_apart_where_only_one_was_asked_for(tmp_path):
+    heard = {"de-AT/a.wav": "de-CH", "de-CH/b.wav": "de-CH"}
+    model = {"card": {"labels": ["de-AT", "de-CH", "it"]}}
+    out = results_of(tmp_path, heard, known=["de-CH", "it"], model=model)
+    slid_batch.export(out, tmp_path / "dest", format="csv", agree_with_declared=True)
+    assert pd.read_csv(tmp_path / "dest/segments.csv").recording_id.tolist() == ["de-CH/b.wav"]
+
+
+def test_another_language_that_is_taken_for_a_dialect_lowers_its_precision(tmp_path):
+    heard = {"de-CH/a.wav": "de-CH", "it/b.wav": "de-CH", "it/c.wav": "it"}
+    scores = slid_batch.evaluate(results_of(tmp_path, heard, known=["de-AT", "de-CH", "it"]))
+    assert scores.languages.per_language["de-CH"].precision == 0.5
+
+
+def test_a_dialect_is_known_with_its_accents_composed_or_not(tmp_path):
+    austrian, swiss = "Deutsch (Österreich)", "Deutsch (Schweiz)"
+    heard = {
+        f"{unicodedata.normalize(form, austrian)}/{form}.wav": swiss for form in ("NFC", "NFD")
+    }
+    out = results_of(tmp_path, heard, known=[austrian, swiss])
+    assert slid_batch.evaluate(out).languages.accuracy == 0

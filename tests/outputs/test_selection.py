@@ -129,11 +129,12 @@ def test_a_plain_turn_in_an_uncertain_span_does_not_take_its_recordings_language
 
 
 def test_a_recording_is_no_surer_than_its_main_languages_share_of_its_turns(tmp_path):
-    for name in "abc":
+    for name in "abcd":
         write_voice(tmp_path / "corpus" / f"{name}.wav", 10)
     turns = [turn("a.wav", 0, 6, language="it"), turn("a.wav", 6, 10, "S2", "es")]
-    turns += [turn("b.wav", 0, 9, language="it"), turn("b.wav", 9, 10, "S2", None)]
-    verdicts = [verdict(f"{name}.wav", "it") for name in "abc"]
+    turns += [turn("b.wav", 0, 9, language="it"), turn("b.wav", 9, 10, "S2", None, 0.01)]
+    turns += [turn("d.wav", 0, 1, language="Italian"), turn("d.wav", 1, 10, "S2", "es")]
+    verdicts = [verdict(f"{name}.wav", "it") for name in "abcd"]
     out = write_results(tmp_path / "corpus", tmp_path / "out", turns=turns, identify=verdicts)
     slid_batch.export(out, tmp_path / "dest", format="csv", by="recording")
-    assert pd.read_csv(tmp_path / "dest/segments.csv").confidence.tolist() == [0.6, 0.95, 0.95]
+    assert pd.read_csv(tmp_path / "dest/segments.csv").confidence.tolist() == [0.6, 0.9, 0.95, 0.1]
