@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
@@ -61,7 +60,8 @@ class _Int8Linear:
     """A scale for each output and for each input row. One for all rows costs accuracy."""
 
     def __init__(self, weight: Tensor, bias: Tensor) -> None:
-        self._multiply = (_onednn_product if _has_vnni() else _fbgemm_product)(weight)
+        # Without VNNI, sums of 16 bits overflow unless weights have only 7.
+        self._multiply = _product(weight, 127 if _has_vnni() else 63)
         self._bias = bias
 
     def __call__(self, rows: Tensor) -> Tensor:
@@ -73,31 +73,16 @@ class _Int8Linear:
         return torch.addcmul(self._bias, products, scales, out=products)
 
 
-def _onednn_product(weight: Tensor) -> Linear:
-    signed, scales, zeros = _quantise_weight(weight, 127)
+def _product(weight: Tensor, largest: int) -> Linear:
+    """Round `weight` to levels of up to `largest`, and return what multiplies levels by it."""
+    levels, row_scales = _quantise(weight.contiguous().numpy(), largest, 0)
+    signed = torch.from_numpy((levels ^ _ZERO_POINT).view(np.int8))
     packed = torch.ops.onednn.qlinear_prepack(signed, None)
-    return lambda levels: torch.ops.onednn.qlinear_pointwise.default(
-        *(levels, 1.0, _ZERO_POINT, packed, scales, zeros, None),
+    scales, zeros = torch.from_numpy(row_scales[:, 0]), torch.zeros(len(weight), dtype=torch.int64)
+    return lambda rows: torch.ops.onednn.qlinear_pointwise.default(
+        *(rows, 1.0, _ZERO_POINT, packed, scales, zeros, None),
         *(1.0, 0, torch.float32, "none", [], ""),
     )
-
-
-def _fbgemm_product(weight: Tensor) -> Linear:
-    """Without VNNI, oneDNN is slow, and sums of 16 bits overflow unless weights have only 7."""
-    signed, scales, zeros = _quantise_weight(weight, 63)
-    # Deprecated, but there in the pinned torch. `catch_warnings` is not safe among threads.
-    warnings.filterwarnings("ignore", r"torch\.quantize_per_tensor", UserWarning, __name__)
-    quantised = torch._make_per_channel_quantized_tensor(signed, scales.double(), zeros, 0)
-    torch.backends.quantized.engine = "fbgemm"
-    packed = torch.ops.quantized.linear_prepack(quantised, None)
-    multiply = torch.ops.quantized.linear_with_input_q_dq_qweight_dq_output_fp32.default
-    return lambda levels: multiply(levels.float().sub_(_ZERO_POINT), 1.0, _ZERO_POINT, packed)
-
-
-def _quantise_weight(weight: Tensor, largest: int) -> tuple[Tensor, Tensor, Tensor]:
-    levels, scales = _quantise(weight.contiguous().numpy(), largest, 0)
-    signed = torch.from_numpy((levels ^ _ZERO_POINT).view(np.int8))
-    return signed, torch.from_numpy(scales[:, 0]), torch.zeros(len(weight), dtype=torch.int64)
 
 
 @compiled("Tuple((u1[:, ::1], f4[:, ::1]))(f4[:, ::1], i8, i8)")
@@ -123,7 +108,7 @@ def _quantise(rows: Floats, largest: int, spare: int) -> tuple[NDArray[np.uint8]
 @cache
 def _has_vnni() -> bool:
     """Found by trying the largest products, as oneDNN can be told to leave VNNI unused."""
-    sums = _onednn_product(torch.ones(64, 64))(torch.full((64, 64), 255, dtype=torch.uint8))
+    sums = _product(torch.ones(64, 64), 127)(torch.full((64, 64), 255, dtype=torch.uint8))
     return torch.allclose(sums, torch.tensor(64.0 * 127))
 
 
