@@ -15,7 +15,7 @@ from slid_batch.corpus.labels import language_code
 from slid_batch.engine.store import Store
 from slid_batch.stages.catalogue import run_stages
 from slid_batch.storage import Location
-from tests.benchmarks.timing import cpu_seconds, medians, show, stage_runner, wall_seconds
+from tests.benchmarks.timing import cpu_seconds, show, stage_runner, wall_seconds
 from tests.conversations import RATE, Conversation, splice
 from tests.helpers import CORPORA, SLID
 
@@ -144,5 +144,5 @@ def apart():
                 soundfile.write(corpus / f"{number}.wav", conversation.samples, RATE)
             jobs = ("extract", "identify", "diarize")
             ways = [{"run": "run"}, {job: job for job in jobs}, dict.fromkeys(jobs, "shared")]
-            seconds = medians(3, *(partial(_seconds_of_jobs, corpus, way) for way in ways))
+            seconds = [_seconds_of_jobs(corpus, way) for way in ways]
         show(name, *(f"{each:.1f}" for each in seconds))
