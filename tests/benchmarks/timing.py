@@ -6,6 +6,7 @@ import time
 from contextlib import suppress
 
 import psutil
+from threadpoolctl import threadpool_limits
 
 from slid_batch.audio.decode import decode
 from slid_batch.engine.allocator import reuse_freed_memory
@@ -16,6 +17,7 @@ def stage_runner(stages):
     """Return a function that decodes a file and runs the stages, as a worker does."""
     reuse_freed_memory()
     processors = {stage.name: stage.load() for stage in with_needs(stages)}
+    threadpool_limits(1)  # Idle BLAS threads spin, which would count as the stages' time.
     with_tracks = any(stage.wants_tracks for stage in with_needs(stages))
 
     def run(path, results=None):
