@@ -14,6 +14,7 @@ from slid_batch.language.timeline import CLEAR_LEAD, PROOF
 
 _PASSAGE_SECONDS, _WHOLE_SECONDS, _SECONDS_PER_PASSAGE = 8, 20, 200
 _LONG_SECONDS = 10
+_FAIR_LEAD = 1.0
 _UNLIKE = 3.0  # The lead of a language over one that does not sound like it.
 
 
@@ -63,15 +64,13 @@ def opinion_on(tape: Samples, judge: Ear) -> Opinion:
     return Opinion(np.array(rows), len(rows) * _PASSAGE_SECONDS, len(tape))
 
 
-def is_clearly(
-    language: str | None, rivals: Collection[str | None], tape: Samples, ear: Ear
-) -> bool:
-    """Whether `ear` finds `language` far likelier than its rivals. None stands for any other."""
+def favours(language: str | None, rivals: Collection[str | None], tape: Samples, ear: Ear) -> bool:
+    """Whether `ear` prefers `language` to its rivals by a margin. None stands for any other."""
     if language is None or not {language, *rivals} <= {None, *ear.languages}:
         return False
     logits = dict(zip(ear.languages, ear.logits(tape[:]), strict=True))
     own = logits.pop(language)
-    return all(own - logits[name] > CLEAR_LEAD for name in logits if {None, name} & {*rivals})
+    return all(own - logits[name] > _FAIR_LEAD for name in logits if {None, name} & {*rivals})
 
 
 def reconcile(opinions: dict[int, Opinion], flukes: set[int]) -> dict[int, Opinion]:

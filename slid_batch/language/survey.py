@@ -1,7 +1,5 @@
 """Short windows over all the speech, heard only where the language may change."""
 
-from itertools import pairwise
-
 import numpy as np
 from numpy.typing import NDArray
 from scipy.ndimage import binary_dilation
@@ -112,11 +110,25 @@ class Survey:
                 *cut_at_pauses(max(start, places[-1]), middle, self._pauses, seconds=_EDGE_SECONDS),
                 *cut_at_pauses(middle, end, self._pauses, seconds=_EDGE_SECONDS)[1:],
             ]
-            evidence = np.array([self._weigh(*piece) for piece in pairwise(edges)])
-            scores = np.cumsum(evidence[:, old] - evidence[:, new])[:-1]
+            scores = np.cumsum(self._leanings(edges, edges.index(middle), old, new))[:-1]
             scores += [min(self._pauses.length_at(edge) / _CLEAR_PAUSE, 1) for edge in edges[1:-1]]
             places.append(edges[1 + scores.argmax()])
         return places[1:]
+
+    def _leanings(self, edges: list[int], middle: int, old: int, new: int) -> Floats:
+        """Return how far `old` leads `new` in each piece, heard outwards from `edges[middle]`.
+
+        Past the first piece that sounds like its side's language, all are taken to be in it.
+        """
+        leanings = np.full(len(edges) - 1, CLEAR_LEAD, np.float32)
+        leanings[middle:] *= -1
+        for side, pieces in ((1, range(middle)[::-1]), (-1, range(middle, len(leanings)))):
+            for piece in pieces:
+                evidence = self._weigh(*edges[piece : piece + 2])
+                leanings[piece] = evidence[old] - evidence[new]
+                if side * leanings[piece] > 0:
+                    break
+        return leanings
 
     def _leads(self, labels: Labels) -> Floats:
         """Return how far each window's label is ahead of every other language."""

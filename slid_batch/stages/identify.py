@@ -67,7 +67,7 @@ class IdentifyStage(Stage):
 
     def identity(self) -> dict[str, Any]:
         return {
-            "version": 5,
+            "version": 6,
             "speech": [need.fingerprint for need in self.needs if need.name == "speech"],
             "model": self.identifier.identity(),
             "languages": self.choice.allowed,

@@ -31,6 +31,7 @@ _Odds = dict[str | None, float]
 _SHARES_ODDS, _TURNS_ODDS, _EXPECTED_ODDS = 5.0, 50.0, 3.0
 # Identification's windows have already sampled a longer turn.
 _SHORTEST_CHECKED, _LONGEST_CHECKED = SAMPLE_RATE // 2, 15 * SAMPLE_RATE
+_SCOUTED, _JUDGED = 3 * SAMPLE_RATE, 4 * SAMPLE_RATE
 
 
 class TurnLanguagesStage(TurnsStage):
@@ -53,7 +54,7 @@ class TurnLanguagesStage(TurnsStage):
         self.cpu_seconds_per_hour = identify.identifier.cpu_seconds_per_hour / 4
 
     def identity(self) -> dict[str, Any]:
-        return {**super().identity(), "version": 3, "identify": self._identify.fingerprint}
+        return {**super().identity(), "version": 4, "identify": self._identify.fingerprint}
 
     @property
     def fingerprint(self) -> str:
@@ -135,15 +136,16 @@ class _Hearing:
 
     def _check_turn(self, turn: Share, line: Line, present: set[str | None]) -> Share:
         """A turn may move to another of the languages `present`. It is too short to bring one."""
-        from slid_batch.language.opinions import is_clearly, opinion_on
+        from slid_batch.language.opinions import favours, opinion_on
 
         speech, rivals = line.clearest(turn.turns), present - {turn.language}
         if not (rivals and _SHORTEST_CHECKED <= length_of(speech) <= _LONGEST_CHECKED):
             return turn
         tape = Tape.around(line.sound, speech)
-        if self._scout is not self._judge and is_clearly(turn.language, rivals, tape, self._scout):
+        brief, fuller = _middle(tape, _SCOUTED), _middle(tape, _JUDGED)
+        if self._scout is not self._judge and favours(turn.language, rivals, brief, self._scout):
             return turn
-        probabilities = opinion_on(tape, self._judge).probabilities(self._judge)
+        probabilities = opinion_on(fuller, self._judge).probabilities(self._judge)
         # Speech that has no language yet may be in one that long odds would drown.
         held = _TURNS_ODDS if turn.language else _SHARES_ODDS * _EXPECTED_ODDS
         odds = _odds_for(turn, present, held)
@@ -156,6 +158,12 @@ class _Hearing:
     def _decide(self, probabilities: Floats, odds: _Odds) -> Verdict:
         weights = np.array([odds.get(language, 1) for language in self._judge.languages])
         return self._choice.decide([probabilities * weights])
+
+
+def _middle(tape: Tape, length: int) -> Floats:
+    """The ends of a turn are the likeliest to hold its neighbours' words."""
+    spare = max(len(tape) - length, 0) // 2
+    return tape[spare : len(tape) - spare]
 
 
 def _odds_for(share: Share, present: Collection[str | None], held: float) -> _Odds:

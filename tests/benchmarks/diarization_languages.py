@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import psutil
 import soundfile
 
 from slid_batch.config.jobs import JobSections
@@ -126,13 +127,17 @@ def languages():
 
 
 def _seconds_of_jobs(corpus, outs):
+    """The CPU time is the whole machine's, which also counts workers that have ended."""
+    before = psutil.cpu_times()
     with tempfile.TemporaryDirectory() as scratch:
-        return sum(wall_seconds(SLID, job, corpus, Path(scratch, out)) for job, out in outs.items())
+        wall = sum(wall_seconds(SLID, job, corpus, Path(scratch, out)) for job, out in outs.items())
+    after = psutil.cpu_times()
+    return f"{wall:.0f} s, {after.user + after.system - before.user - before.system:.0f} CPU-s"
 
 
 def apart():
     """`slid run` beside the three jobs, each with an OUT of its own, and with one between them."""
-    show("Seconds", "`slid run`", "Three jobs", "Three jobs in one OUT")
+    show("Corpus", "`slid run`", "Three jobs", "Three jobs in one OUT")
     short = (
         one for source in ("commonvoice", "voxlingua") for one in dialogues(source, 10, seed=2)
     )
@@ -144,5 +149,4 @@ def apart():
                 soundfile.write(corpus / f"{number}.wav", conversation.samples, RATE)
             jobs = ("extract", "identify", "diarize")
             ways = [{"run": "run"}, {job: job for job in jobs}, dict.fromkeys(jobs, "shared")]
-            seconds = [_seconds_of_jobs(corpus, way) for way in ways]
-        show(name, *(f"{each:.1f}" for each in seconds))
+            show(name, *(_seconds_of_jobs(corpus, way) for way in ways))
