@@ -17,7 +17,7 @@ from slid_batch.engine.store import Store
 from slid_batch.stages.catalogue import run_stages
 from slid_batch.storage import Location
 from tests.benchmarks.timing import cpu_seconds, show, stage_runner, wall_seconds
-from tests.conversations import RATE, Conversation, splice
+from tests.conversations import RATE, Conversation, splice, unseen_speakers
 from tests.helpers import CORPORA, SLID
 
 _FRAMES = 100
@@ -141,7 +141,13 @@ def apart():
     short = (
         one for source in ("commonvoice", "voxlingua") for one in dialogues(source, 10, seed=2)
     )
-    corpora = {"Three 10-minute calls": (call for _, call in calls()), "20 dialogues": short}
+    readers = list(unseen_speakers(CORPORA, "speakers").items())
+    talks = (splice(dict(readers[at : at + 2]), at, seconds=120) for at in range(0, 16, 2))
+    corpora = {
+        "Eight calls in one language": talks,
+        "Three 10-minute calls that switch": (call for _, call in calls()),
+        "20 dialogues in two languages": short,
+    }
     for name, conversations in corpora.items():
         with tempfile.TemporaryDirectory() as scratch:
             (corpus := Path(scratch, "corpus")).mkdir()
