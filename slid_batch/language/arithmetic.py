@@ -60,22 +60,25 @@ class _Int8Linear:
     """A scale for each output and for each input row. One for all rows costs accuracy."""
 
     def __init__(self, weight: Tensor, bias: Tensor) -> None:
-        # Without VNNI, sums of 16 bits overflow unless weights have only 7.
-        self._multiply = _product(weight, 127 if _has_vnni() else 63)
+        self._multiply = _product(weight, in_pairs=not _has_vnni())
         self._bias = bias
 
     def __call__(self, rows: Tensor) -> Tensor:
         # oneDNN generates a kernel for each number of rows, which takes longer than a few more.
         count = len(rows)
         spare = -count % _ROW_STEP if count > 2 * _ROW_STEP else 0
-        levels, scales = map(torch.from_numpy, _quantise(rows.contiguous().numpy(), 127, spare))
+        levels, scales = map(torch.from_numpy, _quantise(rows.contiguous().numpy(), spare, False))
         products = self._multiply(levels)[:count]
         return torch.addcmul(self._bias, products, scales, out=products)
 
 
-def _product(weight: Tensor, largest: int) -> Linear:
-    """Round `weight` to levels of up to `largest`, and return what multiplies levels by it."""
-    levels, row_scales = _quantise(weight.contiguous().numpy(), largest, 0)
+def _product(weight: Tensor, *, in_pairs: bool) -> Linear:
+    """Round `weight` to levels, and return what multiplies other levels by it.
+
+    Without VNNI, neighbouring products are added in 16 bits. With `in_pairs` those cannot overflow,
+    at less cost in accuracy than weights of 7 bits.
+    """
+    levels, row_scales = _quantise(weight.contiguous().numpy(), 0, in_pairs)
     signed = torch.from_numpy((levels ^ _ZERO_POINT).view(np.int8))
     packed = torch.ops.onednn.qlinear_prepack(signed, None)
     scales, zeros = torch.from_numpy(row_scales[:, 0]), torch.zeros(len(weight), dtype=torch.int64)
@@ -85,20 +88,24 @@ def _product(weight: Tensor, largest: int) -> Linear:
     )
 
 
-@compiled("Tuple((u1[:, ::1], f4[:, ::1]))(f4[:, ::1], i8, i8)")
-def _quantise(rows: Floats, largest: int, spare: int) -> tuple[NDArray[np.uint8], Floats]:
-    """Return the levels, with `spare` rows of any value after them, and each row's scale."""
+@compiled("Tuple((u1[:, ::1], f4[:, ::1]))(f4[:, ::1], i8, b1)")
+def _quantise(rows: Floats, spare: int, in_pairs: bool) -> tuple[NDArray[np.uint8], Floats]:
+    """Return the levels, with `spare` rows of any value after them, and each row's scale.
+
+    No level is over 127, and with `in_pairs` no sum of two neighbours is over 128.
+    """
     levels = np.empty((len(rows) + spare, rows.shape[1]), np.uint8)
     scales = np.empty((len(rows), 1), np.float32)
     bits = rows.view(np.int32)
-    peak = np.empty(1, np.int32)
     for row in range(len(rows)):
         # Magnitudes order as their bits do, and a maximum of integers vectorises.
         top = np.int32(1 << 23)
         for column in range(rows.shape[1]):
             top = max(top, np.int32(bits[row, column] & np.int32(0x7FFFFFFF)))
-        peak[0] = top
-        scales[row, 0] = max(peak.view(np.float32)[0], 1e-20) / largest
+        for column in range(rows.shape[1] - 1 if in_pairs else 0):
+            pair = rows[row, column] + rows[row, column + 1]
+            top = max(top, np.float32(abs(pair)).view(np.int32))
+        scales[row, 0] = max(float(np.int32(top).view(np.float32)), 1e-20) / 127
         inverse = np.float32(1 / scales[row, 0])
         for column in range(rows.shape[1]):
             levels[row, column] = np.int32(rows[row, column] * inverse + np.float32(128.5))
@@ -108,7 +115,9 @@ def _quantise(rows: Floats, largest: int, spare: int) -> tuple[NDArray[np.uint8]
 @cache
 def _has_vnni() -> bool:
     """Found by trying the largest products, as oneDNN can be told to leave VNNI unused."""
-    sums = _product(torch.ones(64, 64), 127)(torch.full((64, 64), 255, dtype=torch.uint8))
+    sums = _product(torch.ones(64, 64), in_pairs=False)(
+        torch.full((64, 64), 255, dtype=torch.uint8)
+    )
     return torch.allclose(sums, torch.tensor(64.0 * 127))
 
 

@@ -60,6 +60,16 @@ def test_the_chosen_arithmetic_is_right_on_rows_of_any_scale(rows):
     assert ((ours - exact).norm(dim=1) / exact.norm(dim=1)).max() < 0.03
 
 
+def test_lone_large_weights_keep_all_their_bits_and_neighbours_do_not_overflow():
+    weight = torch.zeros(3, 64)
+    weight[0, ::4], weight[0, 2::4] = 127, 1
+    weight[1, 1:3], weight[2, :2] = 100, -100
+    arithmetic = Arithmetic.choose()
+    ours = arithmetic.linear(weight)(torch.ones(40, 64, device=arithmetic.device)).cpu()
+    torch.testing.assert_close(ours[:, 0], torch.full((40,), 2048.0), rtol=1e-3, atol=0)
+    torch.testing.assert_close(ours, weight.sum(1).expand(40, 3), rtol=0.01, atol=0)
+
+
 @pytest.mark.parametrize(("length", "steps"), [(160, 1), (56_000, 4), (LONGEST + 16_000, 30)])
 def test_encoder_features_take_any_slice(length, steps):
     whisper = Whisper(TINY, Arithmetic.choose())
